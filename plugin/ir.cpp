@@ -1,0 +1,92 @@
+// IR queries, edits and diagnostics that LLVM's C API lacks.
+
+#include "bridge.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/Local.h"
+
+#include <mutex>
+
+using namespace llvm;
+
+namespace heddle {
+
+InstructionFacts instruction_facts(const Instruction &I) {
+  InstructionFacts Facts{};
+  Facts.has_side_effects = I.mayHaveSideEffects() || I.isEHPad();
+  Facts.reads_memory = I.mayReadFromMemory();
+  Facts.is_ordered = I.isVolatile() || I.isAtomic();
+  if (MDNode *Loop = I.getMetadata(LLVMContext::MD_loop))
+    Facts.loop_must_progress = findOptionMDForLoopID(Loop, "llvm.loop.mustprogress");
+  if (const auto *Call = dyn_cast<CallBase>(&I)) {
+    Facts.is_convergent = Call->isConvergent();
+    Facts.adds_no_divergence = Call->hasFnAttr(Attribute::NoDivergenceSource);
+    if (const auto *Asm = dyn_cast<InlineAsm>(Call->getCalledOperand()))
+      Facts.has_side_effects |= Asm->hasSideEffects();
+  }
+  return Facts;
+}
+
+void erase_instructions(rust::Slice<const size_t> Addresses) {
+  auto Dead = map_range(Addresses, [](size_t At) { return reinterpret_cast<Instruction *>(At); });
+  for (Instruction *I : Dead)
+    salvageDebugInfo(*I);
+  for (Instruction *I : Dead) {
+    I->replaceAllUsesWith(PoisonValue::get(I->getType()));
+    I->eraseFromParent();
+  }
+}
+
+void branch_always(BasicBlock *From, BasicBlock *To) {
+  Instruction *Old = From->getTerminator();
+  bool KeptOne = false;
+  for (BasicBlock *Successor : successors(Old))
+    if (Successor != To || std::exchange(KeptOne, true))
+      Successor->removePredecessor(From, /*KeepOneInputPHIs=*/true);
+  BranchInst::Create(To, Old->getIterator())->setDebugLoc(Old->getDebugLoc());
+  Old->eraseFromParent();
+}
+
+void remove_unreachable_blocks(Function &F) {
+  EliminateUnreachableBlocks(F, /*DTU=*/nullptr, /*KeepOneInputPHIs=*/true);
+}
+
+bool wants_remarks(const Function &F, rust::Str Pass) {
+  LLVMContext &Context = F.getContext();
+  return Context.getLLVMRemarkStreamer() ||
+         Context.getDiagHandlerPtr()->isAnyRemarkEnabled(fromRust(Pass));
+}
+
+/// A remark keeps the bare pointer to its pass's name, and hosts may keep the remark.
+static const char *intern(StringRef Name) {
+  static std::mutex Lock;
+  static StringSet<> Names;
+  std::lock_guard<std::mutex> Guard(Lock);
+  return Names.insert(Name).first->getKeyData();
+}
+
+template <typename Kind>
+static void emit(const Function &F, const Instruction *At, const Remark &R) {
+  DiagnosticLocation Where = At && At->getDebugLoc() ? DiagnosticLocation(At->getDebugLoc())
+                                                     : DiagnosticLocation(F.getSubprogram());
+  Kind Diagnostic(intern(fromRust(R.pass)), fromRust(R.name), Where,
+                  At ? At->getParent() : &F.getEntryBlock());
+  F.getContext().diagnose(Diagnostic << fromRust(R.message));
+}
+
+void emit_remark(const Function &F, const Instruction *At, const Remark &R) {
+  R.changed_code ? emit<OptimizationRemark>(F, At, R) : emit<OptimizationRemarkAnalysis>(F, At, R);
+}
+
+void diagnose(const Function &F, rust::Str Message, bool IsError) {
+  F.getContext().diagnose(
+      DiagnosticInfoGeneric(Twine(fromRust(Message)), IsError ? DS_Error : DS_Warning));
+}
+
+} // namespace heddle

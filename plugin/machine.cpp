@@ -1,0 +1,154 @@
+// Copies a machine function out to Rust, and carries Rust's edits out.
+
+#include "bridge.h"
+
+#include "llvm/CodeGen/MachineFunction.h"
+#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include "llvm/CodeGen/TargetInstrInfo.h"
+#include "llvm/CodeGen/TargetRegisterInfo.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/MCInst.h"
+#include "llvm/MC/MCInstPrinter.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+
+namespace heddle {
+namespace {
+
+Register virtualRegister(uint32_t Index) { return Register::index2VirtReg(Index); }
+
+RawOperand describe(const MachineOperand &MO) {
+  if (MO.isReg() && MO.getReg().isVirtual())
+    return {MO.isDef() ? OperandKind::Def : OperandKind::Use, MO.getReg().virtRegIndex()};
+  if (MO.isReg() && MO.isDef())
+    return {OperandKind::PhysicalDef, 0};
+  if (MO.isMBB())
+    return {OperandKind::Block, MO.getMBB()->getNumber()};
+  if (MO.isImm())
+    return {OperandKind::Immediate, MO.getImm()};
+  return {OperandKind::Other, 0};
+}
+
+RawInstruction describe(const MachineInstr &MI) {
+  RawInstruction Raw{};
+  Raw.opcode = MI.getOpcode();
+  Raw.is_debug = MI.isDebugInstr();
+  Raw.is_terminator = MI.isTerminator();
+  for (const MachineOperand &MO : MI.operands())
+    Raw.operands.push_back(describe(MO));
+  if (MI.hasOneMemOperand() && MI.mayLoadOrStore()) {
+    Raw.has_memory_operand = true;
+    Raw.address_space = MI.memoperands().front()->getAddrSpace();
+    Raw.is_ordered = MI.memoperands().front()->isAtomic() || MI.hasOrderedMemoryRef();
+  }
+  if (MI.isInlineAsm()) {
+    Raw.assembly = toRust(MI.getOperand(InlineAsm::MIOp_AsmString).getSymbolName());
+    Raw.is_ordered = MI.hasUnmodeledSideEffects() || MI.mayLoadOrStore();
+  }
+  return Raw;
+}
+
+uint64_t staticSharedBytes(const MachineFunction &MF) {
+  SmallPtrSet<const GlobalValue *, 8> Seen;
+  uint64_t Bytes = 0;
+  for (const MachineBasicBlock &MBB : MF)
+    for (const MachineInstr &MI : MBB)
+      for (const MachineOperand &MO : MI.operands())
+        if (MO.isGlobal() && MO.getGlobal()->getAddressSpace() == NVPTXAS::ADDRESS_SPACE_SHARED &&
+            MO.getGlobal()->getValueType()->isSized() && Seen.insert(MO.getGlobal()).second)
+          Bytes += MF.getDataLayout().getTypeAllocSize(MO.getGlobal()->getValueType());
+  return Bytes;
+}
+
+} // namespace
+
+MachineView::MachineView(MachineFunction &MF, AAResults &AA, const MCInstPrinter &Printer)
+    : MF(MF), AA(AA), Printer(Printer) {
+  for (MachineBasicBlock &MBB : MF) {
+    Blocks.push_back(&MBB);
+    for (MachineInstr &MI : MBB)
+      Instrs.push_back(&MI);
+  }
+}
+
+const Function &MachineView::ir_function() const { return MF.getFunction(); }
+
+RawFunction MachineView::snapshot() const {
+  const MachineRegisterInfo &MRI = MF.getRegInfo();
+  RawFunction Raw{};
+  Raw.gpu = toRust(MF.getTarget().getTargetCPU());
+  Raw.is_ssa = MRI.isSSA();
+  Raw.shared_bytes = staticSharedBytes(MF);
+  for (uint32_t Index = 0; Index != MRI.getNumVirtRegs(); ++Index) {
+    const TargetRegisterClass *Class = MRI.getRegClassOrNull(virtualRegister(Index));
+    Raw.register_bits.push_back(
+        Class ? MRI.getTargetRegisterInfo()->getRegSizeInBits(*Class).getFixedValue() : 0);
+  }
+  for (const MachineBasicBlock *MBB : Blocks) {
+    RawBlock Block{};
+    Block.number = MBB->getNumber();
+    for (const MachineBasicBlock *Successor : MBB->successors())
+      Block.successors.push_back(Successor->getNumber());
+    for (const MachineInstr &MI : *MBB)
+      Block.instructions.push_back(describe(MI));
+    Raw.blocks.push_back(std::move(Block));
+  }
+  return Raw;
+}
+
+RawOpcode MachineView::opcode(uint32_t Opcode) const {
+  MCInst Inst;
+  Inst.setOpcode(Opcode);
+  return {toRust(MF.getSubtarget().getInstrInfo()->getName(Opcode)),
+          toRust(StringRef(Printer.getMnemonic(Inst).first))};
+}
+
+bool MachineView::may_alias(uint32_t A, uint32_t B) const {
+  // Kernels pun types through shared memory all the time, so type-based answers are not used.
+  return Instrs[A]->mayAlias(&AA, *Instrs[B], /*UseTBAA=*/false);
+}
+
+uint32_t MachineView::clone_register(uint32_t Reg) {
+  return MF.getRegInfo().cloneVirtualRegister(virtualRegister(Reg)).virtRegIndex();
+}
+
+uint32_t MachineView::clone_instruction(uint32_t Instr) {
+  MachineInstr *Source = Instrs[Instr];
+  Instrs.push_back(MF.CloneMachineInstr(Source));
+  Source->getParent()->insertAfter(Source, Instrs.back());
+  return Instrs.size() - 1;
+}
+
+void MachineView::replace_register(uint32_t Instr, uint32_t From, uint32_t To) {
+  for (MachineOperand &MO : Instrs[Instr]->operands())
+    if (MO.isReg() && MO.getReg() == virtualRegister(From))
+      MO.setReg(virtualRegister(To));
+}
+
+void MachineView::replace_incoming(uint32_t Phi, uint32_t Block, uint32_t To) {
+  for (unsigned Index = 1; Index != Instrs[Phi]->getNumOperands(); Index += 2)
+    if (Instrs[Phi]->getOperand(Index + 1).getMBB() == Blocks[Block])
+      Instrs[Phi]->getOperand(Index).setReg(virtualRegister(To));
+}
+
+void MachineView::erase(uint32_t Instr) { std::exchange(Instrs[Instr], nullptr)->eraseFromParent(); }
+
+void MachineView::forget_debug_value(uint32_t Instr) {
+  if (Instrs[Instr]->isDebugValue())
+    Instrs[Instr]->setDebugValueUndef();
+}
+
+void MachineView::arrange(uint32_t Block, rust::Slice<const uint32_t> Order) {
+  for (uint32_t Instr : Order)
+    Blocks[Block]->splice(Blocks[Block]->end(), Instrs[Instr]->getParent(), Instrs[Instr]);
+}
+
+void MachineView::clear_kill_flags() {
+  for (MachineInstr *MI : Instrs)
+    if (MI)
+      MI->clearKillInfo();
+}
+
+} // namespace heddle

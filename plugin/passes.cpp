@@ -1,0 +1,207 @@
+// Registers Heddle's options and passes with the host.
+
+#include "bridge.h"
+
+#include "llvm/Analysis/AliasAnalysis.h"
+#include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/Passes.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/OptBisect.h"
+#include "llvm/MC/MCInstPrinter.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/PassInfo.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Plugins/PassPlugin.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Target/RegisterTargetPassConfigCallback.h"
+
+#include <list>
+
+using namespace llvm;
+
+namespace heddle {
+namespace {
+
+constexpr StringLiteral FlagPrefix = "heddle-";
+
+/// Hands each value to Rust, which keeps it or says what is wrong with it.
+struct FlagParser : cl::parser<std::string> {
+  using parser::parser;
+
+  bool parse(cl::Option &O, StringRef, StringRef Value, std::string &) {
+    std::string Error(set_host_option(toRust(O.ArgStr.substr(FlagPrefix.size())), toRust(Value)));
+    return !Error.empty() && O.error(Error);
+  }
+};
+
+cl::OptionCategory Category("Heddle options");
+
+struct Flag {
+  std::string Name, Help, Values;
+  cl::opt<std::string, false, FlagParser> Option;
+
+  explicit Flag(const FlagSpec &Spec)
+      : Name(FlagPrefix.str() + std::string(Spec.name)), Help(Spec.help), Values(Spec.values),
+        Option(StringRef(Name), cl::desc(Help), cl::value_desc(Values), cl::cat(Category),
+               Spec.is_switch ? cl::ValueOptional : cl::ValueRequired) {}
+};
+
+std::list<Flag> Flags = [] {
+  rust::Vec<FlagSpec> Specs = flag_specs();
+  return std::list<Flag>(Specs.begin(), Specs.end());
+}();
+
+thread_local const Session *ScopedSession = nullptr;
+
+/// An IR pass that Rust implements. The pass manager skips only those that are not printers.
+template <bool IsPrinter> struct IrPass : PassInfoMixin<IrPass<IsPrinter>> {
+  std::string Name;
+
+  explicit IrPass(StringRef Name) : Name(Name) {}
+  static StringRef name() { return IsPrinter ? "HeddlePrinterPass" : "HeddlePass"; }
+  static bool isRequired() { return IsPrinter; }
+  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) { OS << Name; }
+
+  PreservedAnalyses run(Function &F, FunctionAnalysisManager &) {
+    return run_ir_pass(host_session(), Name, F) ? PreservedAnalyses::none()
+                                                : PreservedAnalyses::all();
+  }
+};
+
+struct EmitPtxPass : PassInfoMixin<EmitPtxPass> {
+  std::string Path;
+
+  explicit EmitPtxPass(StringRef Path) : Path(Path) {}
+  static bool isRequired() { return true; }
+
+  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) {
+    OS << "heddle-emit-ptx<out=" << Path << '>';
+  }
+
+  PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
+    if (M.getTargetTriple().empty() || M.getTargetTriple().isNVPTX())
+      emitCopyToFile(M, Path);
+    return PreservedAnalyses::all();
+  }
+};
+
+/// The machine stage. It runs twice, and Rust tells the two apart by whether the code is SSA.
+class MachinePass : public MachineFunctionPass {
+public:
+  static char ID;
+
+  MachinePass(const Session &S, const TargetMachine &TM, StringRef Name)
+      : MachineFunctionPass(ID), S(S), Name(Name),
+        Printer(TM.getTarget().createMCInstPrinter(TM.getTargetTriple(), 0, *TM.getMCAsmInfo(),
+                                                   *TM.getMCInstrInfo(), *TM.getMCRegisterInfo())) {}
+
+  StringRef getPassName() const override { return Name; }
+
+  void getAnalysisUsage(AnalysisUsage &AU) const override {
+    AU.addRequired<AAResultsWrapperPass>();
+    AU.setPreservesCFG();
+    MachineFunctionPass::getAnalysisUsage(AU);
+  }
+
+  bool runOnMachineFunction(MachineFunction &MF) override {
+    if (skipFunction(MF.getFunction()))
+      return false;
+    MachineView View(MF, getAnalysis<AAResultsWrapperPass>().getAAResults(), *Printer);
+    return run_machine_pass(S, View);
+  }
+
+private:
+  const Session &S;
+  StringRef Name;
+  std::unique_ptr<MCInstPrinter> Printer;
+};
+
+char MachinePass::ID = 0;
+
+bool isOptimisingForNvptx(const TargetMachine &TM) {
+  return TM.getTargetTriple().isNVPTX() && TM.getOptLevel() != CodeGenOptLevel::None;
+}
+
+/// The back end's own passes have no public ids.
+AnalysisID passNamed(StringRef Name) {
+  const PassInfo *Info = PassRegistry::getPassRegistry()->getPassInfo(Name);
+  if (!Info)
+    reportFatalUsageError("heddle: this LLVM has no pass named " + Name);
+  return Info->getTypeInfo();
+}
+
+RegisterTargetPassConfigCallback
+    InsertPasses([](TargetMachine &TM, legacy::PassManagerBase &, TargetPassConfig *Config) {
+      if (!isOptimisingForNvptx(TM))
+        return;
+      const Session &S = ScopedSession ? *ScopedSession : host_session();
+      if (runs_machine_pass(S, true))
+        Config->insertPass(passNamed("nvptx-proxyreg-erasure"),
+                           new MachinePass(S, TM, "Heddle pre-RA scheduler"));
+      if (runs_machine_pass(S, false))
+        Config->insertPass(&MachineSchedulerID, new MachinePass(S, TM, "Heddle post-RA scheduler"));
+    });
+
+bool addFunctionPass(StringRef Name, FunctionPassManager &FPM,
+                     ArrayRef<PassBuilder::PipelineElement> Inner) {
+  if (!Inner.empty() || !is_ir_pass(toRust(Name)))
+    return false;
+  if (Name.starts_with("print<"))
+    FPM.addPass(IrPass<true>(Name));
+  else
+    FPM.addPass(IrPass<false>(Name));
+  return true;
+}
+
+bool addModulePass(StringRef Name, ModulePassManager &MPM,
+                   ArrayRef<PassBuilder::PipelineElement> Inner) {
+  if (FunctionPassManager FPM; addFunctionPass(Name, FPM, Inner)) {
+    MPM.addPass(createModuleToFunctionPassAdaptor(std::move(FPM)));
+    return true;
+  }
+  if (!Inner.empty() || !Name.consume_front("heddle-emit-ptx"))
+    return false;
+  if (Name.empty())
+    Name = "<out=->";
+  if (!Name.consume_front("<out=") || !Name.consume_back(">") || Name.empty())
+    return false;
+  MPM.addPass(EmitPtxPass(Name));
+  return true;
+}
+
+void registerPasses(PassBuilder &PB) {
+  PB.registerPipelineParsingCallback(addFunctionPass);
+  PB.registerPipelineParsingCallback(addModulePass);
+}
+
+bool beforeCodeGen(Module &M, TargetMachine &TM, CodeGenFileType, raw_pwrite_stream &) {
+  if (isOptimisingForNvptx(TM))
+    runIrStage(M, host_session());
+  return false;
+}
+
+} // namespace
+
+SessionScope::SessionScope(const Session &S) : Outer(std::exchange(ScopedSession, &S)) {}
+SessionScope::~SessionScope() { ScopedSession = Outer; }
+
+void runIrStage(Module &M, const Session &S) {
+  OptPassGate &Gate = M.getContext().getOptPassGate();
+  for (Function &F : M) {
+    if (F.isDeclaration() || F.hasOptNone())
+      continue;
+    if (!Gate.isEnabled() ||
+        Gate.shouldRunPass("Heddle IR stage", ("function (" + F.getName() + ")").str()))
+      run_ir_pass(S, "heddle", F);
+  }
+}
+
+void write_plugin_info(uint8_t *Info) {
+  static const std::string Version(version());
+  static_assert(sizeof(PassPluginLibraryInfo) == 5 * sizeof(void *), "see PluginInfo in Rust");
+  new (Info) PassPluginLibraryInfo{LLVM_PLUGIN_API_VERSION, "Heddle", Version.c_str(),
+                                   registerPasses, beforeCodeGen};
+}
+
+} // namespace heddle

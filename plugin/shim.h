@@ -1,0 +1,101 @@
+// What Rust asks of LLVM beyond its C API. src/llvm/bridge.rs declares the other side, and says
+// what each function does. Nothing in plugin/ makes a decision.
+
+#pragma once
+
+#include "rust/cxx.h"
+
+#include <memory>
+#include <vector>
+
+namespace llvm {
+class AAResults;
+class BasicBlock;
+class Function;
+class Instruction;
+class LLVMContext;
+class MachineBasicBlock;
+class MachineFunction;
+class MachineInstr;
+class MCInstPrinter;
+class Module;
+class TargetMachine;
+} // namespace llvm
+
+namespace heddle {
+
+struct Emitted;
+struct InstructionFacts;
+struct RawFunction;
+struct RawOpcode;
+struct Remark;
+struct Session;
+
+// passes.cpp
+
+void write_plugin_info(uint8_t *Info);
+void runIrStage(llvm::Module &M, const Session &S);
+
+/// While this lives, code generation that this thread sets up belongs to the given session.
+class SessionScope {
+public:
+  explicit SessionScope(const Session &S);
+  ~SessionScope();
+
+private:
+  const Session *Outer;
+};
+
+// ir.cpp
+
+InstructionFacts instruction_facts(const llvm::Instruction &I);
+void erase_instructions(rust::Slice<const size_t> Addresses);
+void branch_always(llvm::BasicBlock *From, llvm::BasicBlock *To);
+void remove_unreachable_blocks(llvm::Function &F);
+bool wants_remarks(const llvm::Function &F, rust::Str Pass);
+void emit_remark(const llvm::Function &F, const llvm::Instruction *At, const Remark &R);
+void diagnose(const llvm::Function &F, rust::Str Message, bool IsError);
+
+// codegen.cpp
+
+rust::Vec<rust::String> known_gpus();
+rust::Vec<rust::String> known_features();
+rust::String parse_llvm_flags(rust::Slice<const rust::String> Flags);
+llvm::TargetMachine *create_target(rust::Str Gpu, rust::Str Features);
+llvm::Module *parse_module(llvm::LLVMContext &Context, rust::Slice<const uint8_t> Bytes,
+                           rust::Str Name, rust::String &Error);
+bool link_library(llvm::Module &M, llvm::Module *Library);
+void adopt_target(llvm::Module &M, const llvm::TargetMachine &TM);
+Emitted emit_ptx(llvm::Module &M, llvm::TargetMachine &TM, const Session &S);
+void emitCopyToFile(const llvm::Module &M, const std::string &Path);
+
+// machine.cpp
+
+/// One machine function, with its blocks and instructions numbered for Rust.
+class MachineView {
+public:
+  MachineView(llvm::MachineFunction &MF, llvm::AAResults &AA, const llvm::MCInstPrinter &Printer);
+
+  const llvm::Function &ir_function() const;
+  RawFunction snapshot() const;
+  RawOpcode opcode(uint32_t Opcode) const;
+  bool may_alias(uint32_t A, uint32_t B) const;
+
+  uint32_t clone_register(uint32_t Reg);
+  uint32_t clone_instruction(uint32_t Instr);
+  void replace_register(uint32_t Instr, uint32_t From, uint32_t To);
+  void replace_incoming(uint32_t Phi, uint32_t Block, uint32_t To);
+  void erase(uint32_t Instr);
+  void forget_debug_value(uint32_t Instr);
+  void arrange(uint32_t Block, rust::Slice<const uint32_t> Order);
+  void clear_kill_flags();
+
+private:
+  llvm::MachineFunction &MF;
+  llvm::AAResults &AA;
+  const llvm::MCInstPrinter &Printer;
+  std::vector<llvm::MachineBasicBlock *> Blocks;
+  std::vector<llvm::MachineInstr *> Instrs;
+};
+
+} // namespace heddle

@@ -1,0 +1,120 @@
+//! Aggressive dead code elimination (Cytron et al., 1991): everything is dead until shown live.
+//!
+//! Liveness starts at the instructions that [`rules`] protects, and flows to their operands and to
+//! the branches that decide whether they run. The sweep only deletes, so nothing is speculated
+//! (rule R6), and a dead branch goes whether or not it is divergent: its threads then merely stay
+//! together.
+
+mod rules;
+
+pub use rules::{Rule, kept_in_divergent_regions};
+
+use std::collections::VecDeque;
+
+use index_vec::IndexVec;
+
+use crate::graph::{Block, Flow, PostDomTree};
+use crate::ir::{Function, Value};
+use crate::options::Options;
+
+/// The edits that remove a function's dead code. Blocks that they cut off go too.
+pub struct Sweep {
+    /// In an order in which users come before their operands, as far as loops allow.
+    pub dead: Vec<Value>,
+    /// Dead branches: each block, and the one block that it now always goes to.
+    pub jumps: Vec<(Block, Block)>,
+}
+
+impl Sweep {
+    pub fn is_empty(&self) -> bool {
+        self.dead.is_empty() && self.jumps.is_empty()
+    }
+}
+
+pub fn plan(function: &Function, flow: &Flow, options: &Options) -> Sweep {
+    let post_dominators = PostDomTree::compute(&function.cfg, &flow.dfs);
+    let mut marks = Marks {
+        function,
+        flow,
+        deciders: post_dominators.control_dependences(),
+        live: function.map(false),
+        matters: function.cfg.map(false),
+        pending: rules::roots(function, flow, &post_dominators, options),
+    };
+    marks.propagate();
+    marks.sweep(&post_dominators)
+}
+
+struct Marks<'a> {
+    function: &'a Function,
+    flow: &'a Flow,
+    /// The branches that each block is control dependent on.
+    deciders: IndexVec<Block, Vec<Block>>,
+    live: IndexVec<Value, bool>,
+    /// Whether it matters that control passes through the block.
+    matters: IndexVec<Block, bool>,
+    /// Values found live whose consequences are still to be drawn.
+    pending: Vec<Value>,
+}
+
+impl Marks<'_> {
+    fn propagate(&mut self) {
+        let function = self.function;
+        while let Some(value) = self.pending.pop() {
+            let Some(block) = function[value].block.filter(|&block| self.flow.dfs.reaches(block))
+            else {
+                continue;
+            };
+            if std::mem::replace(&mut self.live[value], true) {
+                continue;
+            }
+            self.pending.extend(&function[value].operands);
+            self.mark_block(block);
+            // A phi tells by which edge control came.
+            for (_, predecessor) in function.incoming(value) {
+                self.mark_block(predecessor);
+            }
+        }
+    }
+
+    fn mark_block(&mut self, block: Block) {
+        if !std::mem::replace(&mut self.matters[block], true) {
+            self.pending.extend(self.deciders[block].iter().map(|&b| self.function.terminator(b)));
+        }
+    }
+
+    fn sweep(&self, post_dominators: &PostDomTree) -> Sweep {
+        let function = self.function;
+        let distances = self.distances_to_exit();
+        let mut sweep = Sweep { dead: vec![], jumps: vec![] };
+        for &block in self.flow.dfs.postorder() {
+            let instructions = function.instructions(block).rev().skip(1);
+            sweep.dead.extend(instructions.filter(|&value| !self.live[value]));
+            if function.has_conditional_branch(block) && !self.live[function.terminator(block)] {
+                // Nothing live lies before the post-dominator. If that has phis to keep, which
+                // expect their old predecessors, go there by the shortest of the old ways.
+                let direct = post_dominators
+                    .ipdom(block)
+                    .filter(|&to| function.phis(to).all(|phi| !self.live[phi]));
+                let nearest =
+                    function.cfg.successors(block).iter().copied().min_by_key(|&to| distances[to]);
+                sweep.jumps.extend(direct.or(nearest).map(|to| (block, to)));
+            }
+        }
+        sweep
+    }
+
+    fn distances_to_exit(&self) -> IndexVec<Block, u32> {
+        let cfg = &self.function.cfg;
+        let mut distances = cfg.map(u32::MAX);
+        let exits = cfg.blocks().filter(|&block| cfg.successors(block).is_empty());
+        let mut queue: VecDeque<(Block, u32)> = exits.map(|block| (block, 0)).collect();
+        while let Some((block, distance)) = queue.pop_front() {
+            if distance < distances[block] {
+                distances[block] = distance;
+                queue.extend(cfg.predecessors(block).iter().map(|&from| (from, distance + 1)));
+            }
+        }
+        distances
+    }
+}

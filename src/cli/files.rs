@@ -1,0 +1,82 @@
+//! Reading inputs and writing outputs. `-` is standard input or output.
+
+use std::fs;
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use super::Failure;
+use crate::llvm::{Context, Module};
+
+pub fn is_standard_stream(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+pub fn display_name(path: &Path) -> String {
+    if is_standard_stream(path) { "<stdin>".into() } else { path.display().to_string() }
+}
+
+pub fn read_module<'a>(context: &'a Context, path: &Path) -> Result<Module<'a>, Failure> {
+    let name = display_name(path);
+    let mut bytes = vec![];
+    let read = if is_standard_stream(path) {
+        io::stdin().read_to_end(&mut bytes)
+    } else {
+        fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
+    };
+    read.map_err(|error| Failure::Input(format!("cannot read {name}: {error}")))?;
+    if bytes.trim_ascii().is_empty() {
+        return Err(Failure::Input(format!("{name} is empty")));
+    }
+    context.parse(&bytes, &name).map_err(Failure::Input)
+}
+
+/// Writes every output, or as far as possible none: files are first written beside their places,
+/// and moved there once all are complete.
+pub fn write_outputs(outputs: &[(&Path, &[u8])]) -> Result<(), Failure> {
+    let failure = |path: &Path, error: io::Error| {
+        Failure::Input(format!("cannot write {}: {error}", path.display()))
+    };
+    let mut staged = vec![];
+    for &(path, bytes) in outputs {
+        staged.push(stage(path, bytes).map_err(|error| failure(path, error))?);
+    }
+    for (&(path, bytes), staged) in outputs.iter().zip(staged) {
+        let written = match staged {
+            Some((file, place)) => file.persist(place).map(drop).map_err(|error| error.error),
+            None if is_standard_stream(path) => write_stdout(bytes),
+            None => fs::write(path, bytes),
+        };
+        written.map_err(|error| failure(path, error))?;
+    }
+    Ok(())
+}
+
+/// A complete temporary file and the place that it is for; nothing for a stream or a device.
+fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(tempfile::NamedTempFile, PathBuf)>> {
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(fs::Metadata::is_dir) {
+        return Err(ErrorKind::IsADirectory.into());
+    }
+    if is_standard_stream(path) || existing.as_ref().is_some_and(|found| !found.is_file()) {
+        return Ok(None);
+    }
+    // A symbolic link stays, and its target is replaced.
+    let place = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let permissions =
+        existing.map_or(fs::Permissions::from_mode(0o666), |found| found.permissions());
+    let folder = place.parent().unwrap_or(&place);
+    let created = tempfile::Builder::new().permissions(permissions).tempfile_in(folder);
+    // The library's own error would name the temporary file.
+    let mut file = created.map_err(|error| io::Error::from(error.kind()))?;
+    file.write_all(bytes)?;
+    Ok(Some((file, place)))
+}
+
+/// A reader that stops early, such as `head`, is no error.
+fn write_stdout(bytes: &[u8]) -> io::Result<()> {
+    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}

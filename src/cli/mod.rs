@@ -1,0 +1,55 @@
+//! The `heddle` command: its arguments, its errors and its exit status.
+
+mod analyze;
+mod compile;
+mod files;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use thiserror::Error;
+
+const VERSION: &str =
+    concat!(env!("CARGO_PKG_VERSION"), " (LLVM ", env!("HEDDLE_LLVM_VERSION"), ")");
+
+/// Compiles NVPTX IR to better PTX, and says what it knows about each kernel.
+#[derive(Parser)]
+#[command(name = "heddle", version = VERSION)]
+enum Command {
+    /// Compile LLVM IR to PTX, as `llc -O3` does, with Heddle's passes
+    #[command(after_long_help = compile::options_help())]
+    Compile(compile::Arguments),
+    /// Print each function's loops, and how its values and branches vary between threads
+    Analyze(analyze::Arguments),
+}
+
+#[derive(Debug, Error)]
+enum Failure {
+    /// The command was right, but a file was not. Status 1.
+    #[error("{0}")]
+    Input(String),
+    /// Status 2, as for what clap rejects.
+    #[error("{0}")]
+    Usage(String),
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    crate::start_logging();
+    crate::llvm::exit_on_fatal_errors();
+    let outcome = match command {
+        Command::Compile(arguments) => compile::run(&arguments),
+        Command::Analyze(arguments) => analyze::run(&arguments),
+    };
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("heddle: error: {failure}");
+    ExitCode::from(match failure {
+        Failure::Input(_) => 1,
+        Failure::Usage(_) => 2,
+    })
+}
+
+fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("reports have only string keys") + "\n"
+}

@@ -1,0 +1,198 @@
+//! Divergence analysis: over how wide a group of threads each value is the same.
+//!
+//! A value is compared between threads that are in the same iteration of every loop around its
+//! definition. Levels start at [`Level::Grid`] and only rise, for three reasons:
+//!
+//! - *data*: a value varies as much as its operands;
+//! - *sync*: a phi varies as much as a branch whose paths it joins;
+//! - *temporal*: after a loop, what it computed varies as much as the branches that leave it.
+//!
+//! An irreducible cycle has no agreed iterations, so it varies as much as any branch that enters
+//! it by two ways or lies on it.
+
+mod joins;
+mod sources;
+
+pub use sources::{IrProgram, special_register};
+
+use index_vec::{Idx, IndexVec, index_vec};
+use serde::Serialize;
+
+use crate::graph::{Block, Cfg, Flow, Loop, Node, NodeKind};
+use joins::Joins;
+
+/// The widest group of threads that is sure to agree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Grid,
+    Block,
+    Warp,
+    Divergent,
+}
+
+impl std::fmt::Display for Level {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+/// What the analysis needs to know about a function in SSA form.
+pub trait Program {
+    type Value: Idx;
+
+    fn cfg(&self) -> &Cfg;
+    /// Values are numbered from 0.
+    fn value_count(&self) -> usize;
+    /// None for arguments and constants.
+    fn block(&self, value: Self::Value) -> Option<Block>;
+    /// The least that the value varies, whatever its operands do.
+    fn floor(&self, value: Self::Value) -> Level;
+    /// The operands whose variation reaches the value.
+    fn inputs(&self, value: Self::Value) -> impl Iterator<Item = Self::Value>;
+    /// A phi's operands with their predecessors; nothing for other values.
+    fn incoming(&self, value: Self::Value) -> impl Iterator<Item = (Self::Value, Block)>;
+    /// Whether the value stands for the choice among its block's successors.
+    fn is_branch(&self, value: Self::Value) -> bool;
+}
+
+pub struct Divergence<V: Idx> {
+    levels: IndexVec<V, Level>,
+}
+
+impl<V: Idx> Divergence<V> {
+    pub fn compute<P: Program<Value = V>>(program: &P, flow: &Flow) -> Divergence<V> {
+        let mut propagation = Propagation::new(program, flow);
+        // With the highest level first, each value rises at most once.
+        for level in [Level::Divergent, Level::Warp, Level::Block] {
+            propagation.spread(level);
+        }
+        Divergence { levels: propagation.levels }
+    }
+
+    /// The level of a value at its definition, or of a branch.
+    pub fn level(&self, value: V) -> Level {
+        self.levels[value]
+    }
+}
+
+struct Propagation<'a, P: Program> {
+    program: &'a P,
+    flow: &'a Flow,
+    joins: Joins<'a>,
+    users: IndexVec<P::Value, Vec<P::Value>>,
+    defined_in: IndexVec<Block, Vec<P::Value>>,
+    /// For each loop, the users outside it of values from inside. Emptied once they have risen.
+    users_after: IndexVec<Loop, Vec<P::Value>>,
+    /// Whether the paths out of each node have been followed already.
+    has_forked: IndexVec<Node, bool>,
+    is_join: IndexVec<Node, bool>,
+    floors: IndexVec<P::Value, Level>,
+    levels: IndexVec<P::Value, Level>,
+    rising: Vec<P::Value>,
+}
+
+impl<'a, P: Program> Propagation<'a, P> {
+    fn new(program: &'a P, flow: &'a Flow) -> Self {
+        let count = program.value_count();
+        let values = || (0..count).map(P::Value::from_usize);
+        let mut users: IndexVec<P::Value, Vec<P::Value>> = index_vec![vec![]; count];
+        let mut defined_in = program.cfg().map(vec![]);
+        let mut users_after = flow.loops.map(vec![]);
+        for (user, block) in values().filter_map(|value| Some((value, program.block(value)?))) {
+            defined_in[block].push(user);
+            for input in program.inputs(user) {
+                users[input].push(user);
+                for left in program
+                    .block(input)
+                    .iter()
+                    .flat_map(|&from| flow.loops.left_between(from, block))
+                {
+                    users_after[left].push(user);
+                }
+            }
+        }
+        Propagation {
+            program,
+            flow,
+            joins: Joins::new(&flow.acyclic),
+            users,
+            defined_in,
+            users_after,
+            has_forked: flow.acyclic.dag.map(false),
+            is_join: flow.acyclic.dag.map(false),
+            floors: values().map(|value| program.floor(value)).collect(),
+            levels: index_vec![Level::Grid; count],
+            rising: vec![],
+        }
+    }
+
+    /// Raises the sources of one level, and all that depends on them.
+    fn spread(&mut self, level: Level) {
+        let sources = self.floors.iter_enumerated().filter(|&(_, &floor)| floor == level);
+        self.rising.extend(sources.map(|(value, _)| value));
+        while let Some(value) = self.rising.pop() {
+            if self.levels[value] >= level {
+                continue;
+            }
+            self.levels[value] = level;
+            self.rising.extend(&self.users[value]);
+            if self.program.is_branch(value)
+                && let Some(node) =
+                    self.program.block(value).and_then(|b| self.flow.acyclic.node(b))
+            {
+                self.fork(node);
+            }
+        }
+    }
+
+    /// Threads part ways at a node: raises what they disagree on where they meet again.
+    fn fork(&mut self, node: Node) {
+        let Flow { acyclic, loops, .. } = self.flow;
+        let mut forks = vec![node];
+        while let Some(fork) = forks.pop() {
+            if std::mem::replace(&mut self.has_forked[fork], true) {
+                continue;
+            }
+            if let NodeKind::Irreducible(blocks) = &acyclic.kinds[fork] {
+                self.rising.extend(blocks.iter().flat_map(|&block| &self.defined_in[block]));
+            }
+            forks.extend(self.cycles_entered_twice(fork));
+            let paths = self.joins.follow(fork);
+            for &join in &paths.joins {
+                match acyclic.kinds[join] {
+                    _ if std::mem::replace(&mut self.is_join[join], true) => {}
+                    NodeKind::Block(block) => self.raise_phis(block, false),
+                    NodeKind::Repeat(id) => self.raise_phis(loops[id].header, true),
+                    NodeKind::Irreducible(_) => forks.push(join),
+                }
+            }
+            let is_left_apart = |&id: &Loop| paths.meeting.is_none_or(|at| at > acyclic.end_of(id));
+            for id in loops.around(acyclic.blocks(fork)[0]).take_while(is_left_apart) {
+                self.rising.append(&mut self.users_after[id]);
+            }
+        }
+    }
+
+    /// The irreducible cycles that several edges lead to from one node. The DAG has them as one.
+    fn cycles_entered_twice(&self, node: Node) -> Vec<Node> {
+        let acyclic = &self.flow.acyclic;
+        let targets =
+            acyclic.blocks(node).iter().flat_map(|&from| self.program.cfg().successors(from));
+        let mut cycles: Vec<Node> = targets.filter_map(|&to| acyclic.cycle_of(to)).collect();
+        cycles.sort();
+        cycles.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
+    }
+
+    /// Raises a block's phis that tell its back edges apart, or else its other edges.
+    fn raise_phis(&mut self, block: Block, by_back_edges: bool) {
+        let Flow { dfs, dominators, .. } = self.flow;
+        let counts = |from| dfs.reaches(from) && dominators.dominates(block, from) == by_back_edges;
+        for &phi in &self.defined_in[block] {
+            let mut choices = self.program.incoming(phi).filter(|&(_, from)| counts(from));
+            if choices.next().is_some_and(|(first, _)| choices.any(|(other, _)| other != first)) {
+                self.rising.push(phi);
+            }
+        }
+    }
+}

@@ -1,0 +1,303 @@
+//! Where variation comes from in NVPTX IR. Whatever is not listed here is divergent.
+
+use index_vec::IndexVec;
+
+use super::{Level, Program};
+use crate::graph::{Block, Cfg};
+use crate::ir::{Call, Callee, Function, Op, Passing, Type, Value};
+use crate::machine::Space;
+
+/// The level of a special register that never changes while a thread lives, named without its `%`.
+/// Clocks, counters, `%warpid` and `%smid` can change, so they have none.
+pub fn special_register(name: &str) -> Option<Level> {
+    let name = name.replace('.', "_");
+    let axis = ["_x", "_y", "_z", "_w"].into_iter().find_map(|axis| name.strip_suffix(axis));
+    match axis.unwrap_or(&name) {
+        "ntid" | "nctaid" | "nclusterid" | "cluster_nctaid" | "cluster_nctarank" | "warpsize"
+        | "nwarpid" | "nsmid" | "gridid" | "dynamic_smem_size" | "total_smem_size"
+        | "aggr_smem_size" => Some(Level::Grid),
+        "ctaid" | "clusterid" | "cluster_ctaid" | "cluster_ctarank" => Some(Level::Block),
+        "tid" | "laneid" | "lanemask_eq" | "lanemask_le" | "lanemask_lt" | "lanemask_ge"
+        | "lanemask_gt" => Some(Level::Divergent),
+        _ => None,
+    }
+}
+
+/// NVVM intrinsics that are functions of their operands, by the word after `llvm.nvvm.`.
+/// Conversions, all named like `d2i` or `ff2f16x2`, are recognised apart.
+const NVVM_ARITHMETIC: &[&str] = &[
+    "add", "bmsk", "ceil", "cos", "div", "ex2", "fabs", "ff", "flo", "floor", "fma", "fmax",
+    "fmin", "fns", "fshl", "fshr", "idp2a", "idp4a", "isspacep", "lg2", "lohi", "move", "mul",
+    "mul24", "mulhi", "neg", "prmt", "rcp", "reflect", "round", "rsqrt", "sad", "saturate", "sext",
+    "sin", "sqrt", "trunc", "zext",
+];
+
+/// LLVM's own intrinsics that are functions of their operands, by the word after `llvm.`.
+const LLVM_ARITHMETIC: &[&str] = &[
+    "abs",
+    "acos",
+    "arithmetic",
+    "asin",
+    "atan",
+    "atan2",
+    "bitreverse",
+    "bswap",
+    "canonicalize",
+    "ceil",
+    "convert",
+    "copysign",
+    "cos",
+    "cosh",
+    "ctlz",
+    "ctpop",
+    "cttz",
+    "exp",
+    "exp10",
+    "exp2",
+    "expect",
+    "fabs",
+    "floor",
+    "fma",
+    "fmuladd",
+    "fptosi",
+    "fptoui",
+    "fptrunc",
+    "frexp",
+    "fshl",
+    "fshr",
+    "is",
+    "ldexp",
+    "llrint",
+    "llround",
+    "log",
+    "log10",
+    "log2",
+    "lrint",
+    "lround",
+    "maximum",
+    "maximumnum",
+    "maxnum",
+    "minimum",
+    "minimumnum",
+    "minnum",
+    "modf",
+    "nearbyint",
+    "pow",
+    "powi",
+    "ptrmask",
+    "rint",
+    "round",
+    "roundeven",
+    "sadd",
+    "scmp",
+    "sin",
+    "sincos",
+    "sinh",
+    "smax",
+    "smin",
+    "smul",
+    "sqrt",
+    "sshl",
+    "ssub",
+    "tan",
+    "tanh",
+    "trunc",
+    "uadd",
+    "ucmp",
+    "umax",
+    "umin",
+    "umul",
+    "ushl",
+    "usub",
+    "vector",
+];
+
+const FULL_MASK: i64 = -1;
+
+/// How one value comes to vary.
+#[derive(Clone, Copy)]
+enum Rule {
+    /// At least this much, and as much as its operands.
+    AtLeast(Level),
+    /// This much, whatever its operands do: the threads agree on the result.
+    Exactly(Level),
+    /// A shuffle from one lane: at least by warp, and as much as that operand.
+    FromLane(Value),
+}
+
+const FOLLOWS_OPERANDS: Rule = Rule::AtLeast(Level::Grid);
+const DIVERGENT: Rule = Rule::Exactly(Level::Divergent);
+
+/// An IR function as the analysis sees it.
+pub struct IrProgram<'a> {
+    function: &'a Function,
+    rules: IndexVec<Value, Rule>,
+}
+
+impl<'a> IrProgram<'a> {
+    pub fn new(function: &'a Function) -> IrProgram<'a> {
+        let memory = memory_levels(function);
+        let rules = function.values.indices().map(|value| rule(function, &memory, value)).collect();
+        IrProgram { function, rules }
+    }
+}
+
+impl Program for IrProgram<'_> {
+    type Value = Value;
+
+    fn cfg(&self) -> &Cfg {
+        &self.function.cfg
+    }
+
+    fn value_count(&self) -> usize {
+        self.rules.len()
+    }
+
+    fn block(&self, value: Value) -> Option<Block> {
+        self.function[value].block
+    }
+
+    fn floor(&self, value: Value) -> Level {
+        match self.rules[value] {
+            Rule::AtLeast(level) | Rule::Exactly(level) => level,
+            Rule::FromLane(_) => Level::Warp,
+        }
+    }
+
+    fn inputs(&self, value: Value) -> impl Iterator<Item = Value> {
+        let data = &self.function[value];
+        let operands = match &self.rules[value] {
+            Rule::AtLeast(_) => &data.operands[..],
+            Rule::Exactly(_) => &[],
+            Rule::FromLane(lane) => std::slice::from_ref(lane),
+        };
+        // The undefined parts of a value that is being assembled are not there to be read.
+        let is_read = |&operand: &Value| {
+            data.op != Op::Assemble || self.function[operand].op != Op::Undefined
+        };
+        operands.iter().copied().filter(is_read)
+    }
+
+    fn incoming(&self, value: Value) -> impl Iterator<Item = (Value, Block)> {
+        self.function.incoming(value)
+    }
+
+    fn is_branch(&self, value: Value) -> bool {
+        self.block(value).is_some_and(|block| {
+            self.function.terminator(block) == value && self.cfg().successors(block).len() > 1
+        })
+    }
+}
+
+fn rule(function: &Function, memory: &IndexVec<Value, Level>, value: Value) -> Rule {
+    let data = &function[value];
+    match &data.op {
+        Op::Argument(Passing::Direct | Passing::ReadOnlyCopy) if function.is_kernel => {
+            FOLLOWS_OPERANDS
+        }
+        // PTX leaves an undefined register holding whatever each thread had there.
+        Op::Argument(_) | Op::Undefined | Op::Alloca | Op::Atomic | Op::Other => DIVERGENT,
+        Op::Freeze if data.ty == Type::Aggregate => DIVERGENT,
+        Op::Load { is_ordered: true } => DIVERGENT,
+        Op::Load { is_ordered: false } => Rule::AtLeast(memory[data.operands[0]]),
+        Op::Call(call) => call_rule(function, call, &data.operands),
+        Op::Integer(_)
+        | Op::Address(_)
+        | Op::Constant
+        | Op::Phi(_)
+        | Op::Add { .. }
+        | Op::Sub { .. }
+        | Op::Compare(_)
+        | Op::Select
+        | Op::Freeze
+        | Op::Derive
+        | Op::Assemble
+        | Op::Compute
+        | Op::Store
+        | Op::Branch { .. } => FOLLOWS_OPERANDS,
+    }
+}
+
+fn call_rule(function: &Function, call: &Call, operands: &[Value]) -> Rule {
+    let Callee::Intrinsic(name) = &call.callee else {
+        // The callee may still read memory, or which block it is in.
+        return if call.adds_no_divergence { Rule::AtLeast(Level::Warp) } else { DIVERGENT };
+    };
+    let words: Vec<&str> = name.split('.').skip(1).collect();
+    let constant = |index: usize| function.integer(*operands.get(index)?);
+    let by_whole_warp = |mask: usize| {
+        if constant(mask) == Some(FULL_MASK) { Rule::Exactly(Level::Warp) } else { DIVERGENT }
+    };
+    let is_conversion = |word: &str| {
+        word.split_once('2').is_some_and(|(from, to)| !from.is_empty() && !to.is_empty())
+    };
+    match words[..] {
+        ["nvvm", "read", "ptx", "sreg", name] if name.starts_with("envreg") => FOLLOWS_OPERANDS,
+        ["nvvm", "read", "ptx", "sreg", "warpid" | "smid"] => Rule::Exactly(Level::Warp),
+        ["nvvm", "read", "ptx", "sreg", ref name @ ..] => {
+            special_register(&name.join(".")).map_or(DIVERGENT, Rule::Exactly)
+        }
+        ["nvvm", "is_explicit_cluster"] => FOLLOWS_OPERANDS,
+        ["nvvm", "vote", _, "sync"] | ["nvvm", "match", "all", "sync", _] => by_whole_warp(0),
+        ["nvvm", "redux", "sync", ..] => by_whole_warp(1),
+        // Any other clamp splits the warp into segments, or lets a lane keep its own value.
+        ["nvvm", "shfl", "sync", "idx", _]
+            if constant(0) == Some(FULL_MASK) && constant(3) == Some(31) =>
+        {
+            Rule::FromLane(operands[2])
+        }
+        ["nvvm", "barrier", "cta", "red", .., "all"] => Rule::Exactly(Level::Block),
+        ["nvvm", "barrier", "cta", "red", .., "count"] => Rule::Exactly(Level::Warp),
+        ["nvvm", "ldu", "global", ..] => Rule::AtLeast(Level::Warp),
+        ["nvvm", "mapa" | "getctarank", ..] => Rule::AtLeast(Level::Block),
+        _ if call.reads_memory || call.is_convergent => DIVERGENT,
+        ["nvvm", word, ..] if NVVM_ARITHMETIC.contains(&word) || is_conversion(word) => {
+            FOLLOWS_OPERANDS
+        }
+        ["nvvm", _, "to", ..] => FOLLOWS_OPERANDS,
+        [word, ..] if LLVM_ARITHMETIC.contains(&word) => FOLLOWS_OPERANDS,
+        _ => DIVERGENT,
+    }
+}
+
+/// For each pointer, how much the memory at one address may differ between threads.
+///
+/// Constant memory is the same for all. Other warps can change mutable memory between two warps'
+/// loads. Each thread has its own stack, and a generic pointer may point there unless it is traced
+/// to something else.
+fn memory_levels(function: &Function) -> IndexVec<Value, Level> {
+    let of_space = |space: Space| match space {
+        Space::Constant => Level::Grid,
+        Space::Param if function.is_kernel => Level::Grid,
+        Space::Global | Space::Shared => Level::Warp,
+        Space::Generic | Space::Local | Space::Param => Level::Divergent,
+    };
+    let mut derived = function.map(vec![]);
+    let mut rising = vec![];
+    for (value, data) in function.values.iter_enumerated() {
+        let Type::Pointer(space) = data.ty else { continue };
+        let level = match data.op {
+            Op::Argument(Passing::ReadOnlyCopy) if function.is_kernel => Level::Grid,
+            _ if space != Space::Generic => of_space(space),
+            // The host has no address of a thread's stack to pass.
+            Op::Argument(Passing::Direct) if function.is_kernel => Level::Warp,
+            // A global without a space of its own ends up in global memory.
+            Op::Address(Space::Generic) => Level::Warp,
+            Op::Address(space) => of_space(space),
+            Op::Derive | Op::Phi(_) | Op::Select | Op::Freeze => {
+                data.operands.iter().for_each(|&operand| derived[operand].push(value));
+                continue;
+            }
+            _ => Level::Divergent,
+        };
+        rising.push((value, level));
+    }
+    let mut levels = function.map(Level::Grid);
+    while let Some((value, level)) = rising.pop() {
+        if levels[value] < level {
+            levels[value] = level;
+            rising.extend(derived[value].iter().map(|&user| (user, level)));
+        }
+    }
+    levels
+}

@@ -1,0 +1,186 @@
+//! LLVM IR functions as plain data, holding just what Heddle's analyses ask about.
+
+mod trip_count;
+
+pub use trip_count::{Trips, trips};
+
+use std::ops::Range;
+
+use index_vec::{IndexVec, define_index_type};
+use smallvec::SmallVec;
+
+use crate::graph::{Block, Cfg};
+use crate::machine::Space;
+
+define_index_type! {
+    /// An argument, an instruction or a constant, numbered in that order.
+    pub struct Value = u32;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Void,
+    Integer(u32),
+    Pointer(Space),
+    /// A vector, array or structure.
+    Aggregate,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Relation {
+    Equal,
+    NotEqual,
+    Less { signed: bool },
+    LessOrEqual { signed: bool },
+    Greater { signed: bool },
+    GreaterOrEqual { signed: bool },
+}
+
+/// How an argument is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    Direct,
+    /// `byval`: a pointer to the thread's own copy.
+    Copy,
+    /// `byval` and never written, so that a kernel reads it in place.
+    ReadOnlyCopy,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Callee {
+    /// By its full name, such as `llvm.umin.i32`.
+    Intrinsic(String),
+    Asm(String),
+    Function,
+}
+
+/// A call or an invoke. Its operands are the arguments, those of its bundles, and the callee.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub callee: Callee,
+    pub is_convergent: bool,
+    pub reads_memory: bool,
+    /// Marked `nodivergencesource`.
+    pub adds_no_divergence: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Op {
+    Argument(Passing),
+    /// An integer of up to 64 bits, sign-extended.
+    Integer(i64),
+    /// `undef` or `poison`.
+    Undefined,
+    /// A global's address, or a constant expression over one; with the global's space.
+    Address(Space),
+    Constant,
+
+    /// With the predecessor of each operand.
+    Phi(Vec<Block>),
+    Add {
+        no_signed_wrap: bool,
+        no_unsigned_wrap: bool,
+    },
+    Sub {
+        no_signed_wrap: bool,
+        no_unsigned_wrap: bool,
+    },
+    Compare(Relation),
+    Select,
+    Freeze,
+    /// `getelementptr` or `addrspacecast`: a pointer into the same object as operand 0.
+    Derive,
+    /// `insertelement`, `insertvalue` or `shufflevector`, which may start from an undefined value.
+    Assemble,
+    /// Any other function of the operands alone.
+    Compute,
+    Alloca,
+    Load {
+        is_ordered: bool,
+    },
+    Store,
+    /// `atomicrmw`, `cmpxchg` or `fence`.
+    Atomic,
+    Call(Box<Call>),
+    /// `br` or `switch`, with its targets in LLVM's order. Operand 0 is the condition, if any.
+    Branch {
+        targets: Vec<Block>,
+        loop_must_progress: bool,
+    },
+    /// Returns, `unreachable`, `va_arg`, exception handling.
+    Other,
+}
+
+#[derive(Clone, Debug)]
+pub struct ValueData {
+    pub op: Op,
+    pub ty: Type,
+    pub operands: SmallVec<[Value; 3]>,
+    /// The block of an instruction.
+    pub block: Option<Block>,
+    /// Writes memory, may unwind or may not return.
+    pub has_side_effects: bool,
+}
+
+pub struct Function {
+    /// As in the IR, without the `@`.
+    pub name: String,
+    pub is_kernel: bool,
+    /// `mustprogress` or `willreturn`: a loop without side effects may be assumed to end.
+    pub must_progress: bool,
+    pub cfg: Cfg,
+    pub values: IndexVec<Value, ValueData>,
+    /// Each block's instructions, as numbers of values.
+    pub blocks: IndexVec<Block, Range<usize>>,
+}
+
+impl Function {
+    pub fn instructions(&self, block: Block) -> impl DoubleEndedIterator<Item = Value> + use<> {
+        self.blocks[block].clone().map(Value::new)
+    }
+
+    pub fn phis(&self, block: Block) -> impl Iterator<Item = Value> {
+        self.instructions(block).take_while(|&value| matches!(self[value].op, Op::Phi(_)))
+    }
+
+    pub fn terminator(&self, block: Block) -> Value {
+        Value::new(self.blocks[block].end - 1)
+    }
+
+    /// Whether the block ends in a conditional `br` or a `switch`.
+    pub fn has_conditional_branch(&self, block: Block) -> bool {
+        let terminator = &self[self.terminator(block)];
+        matches!(terminator.op, Op::Branch { .. }) && !terminator.operands.is_empty()
+    }
+
+    /// A phi's operands, each with the predecessor that it comes from; nothing for other values.
+    pub fn incoming(&self, phi: Value) -> impl Iterator<Item = (Value, Block)> {
+        let blocks = if let Op::Phi(blocks) = &self[phi].op { &blocks[..] } else { &[] };
+        self[phi].operands.iter().copied().zip(blocks.iter().copied())
+    }
+
+    pub fn integer(&self, value: Value) -> Option<i64> {
+        if let Op::Integer(number) = self[value].op { Some(number) } else { None }
+    }
+
+    /// A dense map that gives every value a copy of `fill`.
+    pub fn map<T: Clone>(&self, fill: T) -> IndexVec<Value, T> {
+        IndexVec::from_vec(vec![fill; self.values.len()])
+    }
+}
+
+impl std::ops::Index<Value> for Function {
+    type Output = ValueData;
+
+    fn index(&self, value: Value) -> &ValueData {
+        &self.values[value]
+    }
+}
+
+/// Values and blocks as the IR prints them, with their `%`. Only reports need these.
+pub struct Names {
+    /// For arguments, and for instructions with a result.
+    pub values: IndexVec<Value, Option<String>>,
+    pub blocks: IndexVec<Block, String>,
+}

@@ -1,0 +1,259 @@
+//! Proves counted loops finite, and counts their trips where start and bound are constants.
+//!
+//! A counted exit is tested in every iteration, and compares a counter that moves by a constant
+//! step with a value from outside the loop.
+
+use super::{Function, Op, Relation, Type, Value};
+use crate::graph::{Block, Flow, Loop};
+
+/// How often a loop's header runs each time that the loop is entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trips {
+    Unknown,
+    Finite,
+    Exactly(u64),
+}
+
+/// `body` is the loop's blocks.
+pub fn trips(function: &Function, flow: &Flow, id: Loop, body: &[Block]) -> Trips {
+    let leaves = |block: Block| {
+        function.cfg.successors(block).iter().any(|&to| !flow.loops.contains(id, to))
+    };
+    let exiting: Vec<Block> = body.iter().copied().filter(|&block| leaves(block)).collect();
+    let counted = exiting.iter().filter_map(|&block| CountedExit::find(function, flow, id, block));
+    match counted.map(|exit| exit.trips(function)).find(|&trips| trips != Trips::Unknown) {
+        Some(trips) if exiting.len() == 1 => trips,
+        Some(_) => Trips::Finite,
+        None => Trips::Unknown,
+    }
+}
+
+/// The loop goes on while `counter relation bound` holds.
+struct CountedExit {
+    counter: Counter,
+    relation: Relation,
+    bound: Value,
+}
+
+struct Counter {
+    start: Value,
+    step: i128,
+    bits: u32,
+    /// Whether the test sees the value after the step.
+    is_stepped: bool,
+    /// Whether wrapping round would be undefined, for signed and for unsigned values.
+    no_signed_wrap: bool,
+    no_unsigned_wrap: bool,
+}
+
+impl CountedExit {
+    fn find(function: &Function, flow: &Flow, id: Loop, block: Block) -> Option<CountedExit> {
+        let inside = |block: Block| flow.loops.contains(id, block);
+        let branch = &function[function.terminator(block)];
+        let Op::Branch { ref targets, .. } = branch.op else { return None };
+        let test = &function[*branch.operands.first()?];
+        let (Op::Compare(relation), &[if_true, if_false]) = (&test.op, &targets[..]) else {
+            return None;
+        };
+        let always_tested =
+            flow.loops[id].latches.iter().all(|&l| flow.dominators.dominates(block, l));
+        // A switch has its cases as further operands.
+        if branch.operands.len() != 1 || inside(if_true) == inside(if_false) || !always_tested {
+            return None;
+        }
+        let relation = if inside(if_true) { *relation } else { relation.negated() };
+        let (left, right) = (test.operands[0], test.operands[1]);
+        [(left, relation, right), (right, relation.mirrored(), left)].into_iter().find_map(
+            |(tested, relation, bound)| {
+                let counter = Counter::find(function, flow, id, tested)?;
+                (!function[bound].block.is_some_and(inside)).then_some(CountedExit {
+                    counter,
+                    relation,
+                    bound,
+                })
+            },
+        )
+    }
+
+    fn trips(&self, function: &Function) -> Trips {
+        let Counter { step, .. } = self.counter;
+        let (towards, strict, signed) = match self.relation {
+            // One step later the values differ.
+            Relation::Equal => return Trips::Finite,
+            Relation::NotEqual => (true, true, false),
+            Relation::Less { signed } => (step > 0, true, signed),
+            Relation::LessOrEqual { signed } => (step > 0, false, signed),
+            Relation::Greater { signed } => (step < 0, true, signed),
+            Relation::GreaterOrEqual { signed } => (step < 0, false, signed),
+        };
+        let constants = function.integer(self.counter.start).zip(function.integer(self.bound));
+        let count = constants.and_then(|(start, bound)| self.count(start, bound, strict, signed));
+        // An odd step visits every value, among them the bound itself.
+        let meets_bound = strict && step % 2 != 0;
+        let cannot_wrap = self.counter.no_signed_wrap || self.counter.no_unsigned_wrap;
+        match count {
+            Some(count) if towards => Trips::Exactly(count),
+            _ if meets_bound || cannot_wrap => Trips::Finite,
+            _ => Trips::Unknown,
+        }
+    }
+
+    /// The trips of a counter that moves towards its bound, unless it would wrap round.
+    fn count(&self, start: i64, bound: i64, strict: bool, signed: bool) -> Option<u64> {
+        let Counter { step, bits, is_stepped, .. } = self.counter;
+        let modulus = 1_i128 << bits;
+        let lowest = if signed { -modulus / 2 } else { 0 };
+        let read = |value: i128| (value - lowest).rem_euclid(modulus) + lowest;
+        let first = read(i128::from(start) + if is_stepped { step } else { 0 });
+        let distance = (read(bound.into()) - first) * step.signum();
+        let passes = if self.relation == Relation::NotEqual {
+            let distance = distance.rem_euclid(modulus);
+            (distance % step == 0).then_some(distance / step.abs())?
+        } else {
+            let passes = ((distance + i128::from(!strict)).max(0) + step.abs() - 1) / step.abs();
+            let last = first + passes * step;
+            (read(last) == last).then_some(passes)?
+        };
+        u64::try_from(passes + 1).ok()
+    }
+}
+
+impl Counter {
+    /// Recognises a header phi that every latch steps alike, or that step's result.
+    fn find(function: &Function, flow: &Flow, id: Loop, tested: Value) -> Option<Counter> {
+        let is_stepped = !matches!(function[tested].op, Op::Phi(_));
+        let phi = if is_stepped { *function[tested].operands.first()? } else { tested };
+        let Type::Integer(bits @ ..=64) = function[phi].ty else { return None };
+        let only_value = |from_inside: bool| {
+            let mut values = function
+                .incoming(phi)
+                .filter(|&(_, from)| flow.loops.contains(id, from) == from_inside);
+            let (first, _) = values.next()?;
+            values.all(|(value, _)| value == first).then_some(first)
+        };
+        let (start, next) = (only_value(false)?, only_value(true)?);
+        let (sign, no_signed_wrap, no_unsigned_wrap) = match function[next].op {
+            Op::Add { no_signed_wrap, no_unsigned_wrap } => (1, no_signed_wrap, no_unsigned_wrap),
+            Op::Sub { no_signed_wrap, no_unsigned_wrap } => (-1, no_signed_wrap, no_unsigned_wrap),
+            _ => return None,
+        };
+        let step = sign * i128::from(function.integer(function[next].operands[1])?);
+        let is_counter = function[phi].block == Some(flow.loops[id].header)
+            && function[next].operands[0] == phi
+            && (!is_stepped || tested == next)
+            && step != 0;
+        is_counter.then_some(Counter {
+            start,
+            step,
+            bits,
+            is_stepped,
+            no_signed_wrap,
+            no_unsigned_wrap,
+        })
+    }
+}
+
+impl Relation {
+    fn negated(self) -> Relation {
+        match self {
+            Relation::Equal => Relation::NotEqual,
+            Relation::NotEqual => Relation::Equal,
+            Relation::Less { signed } => Relation::GreaterOrEqual { signed },
+            Relation::LessOrEqual { signed } => Relation::Greater { signed },
+            Relation::Greater { signed } => Relation::LessOrEqual { signed },
+            Relation::GreaterOrEqual { signed } => Relation::Less { signed },
+        }
+    }
+
+    /// The relation with its operands swapped.
+    fn mirrored(self) -> Relation {
+        match self {
+            Relation::Equal | Relation::NotEqual => self,
+            Relation::Less { signed } => Relation::Greater { signed },
+            Relation::LessOrEqual { signed } => Relation::GreaterOrEqual { signed },
+            Relation::Greater { signed } => Relation::Less { signed },
+            Relation::GreaterOrEqual { signed } => Relation::LessOrEqual { signed },
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use index_vec::IndexVec;
+
+    use super::*;
+    use crate::graph::Cfg;
+    use crate::ir::ValueData;
+
+    const BITS: u32 = 4;
+
+    fn holds(relation: Relation, a: i64, b: i64) -> bool {
+        let read = |value: i64, signed| (value + if signed { 8 } else { 0 }).rem_euclid(16);
+        match relation {
+            Relation::Equal => read(a, false) == read(b, false),
+            Relation::Less { signed } => read(a, signed) < read(b, signed),
+            Relation::Greater { signed } => read(a, signed) > read(b, signed),
+            other => !holds(other.negated(), a, b),
+        }
+    }
+
+    /// Every 4-bit counter, against running it.
+    #[test]
+    fn verdicts_match_execution() {
+        let integer = |number| ValueData {
+            op: Op::Integer(number),
+            ty: Type::Integer(BITS),
+            operands: Default::default(),
+            block: None,
+            has_side_effects: false,
+        };
+        let function = Function {
+            name: String::new(),
+            is_kernel: false,
+            must_progress: false,
+            cfg: Cfg::from_edges(1, &[]),
+            values: (-8..8).map(integer).collect(),
+            blocks: IndexVec::new(),
+        };
+        let constant = |number: i64| Value::new((number + 8) as usize);
+        let strict =
+            [false, true].map(|signed| [Relation::Less { signed }, Relation::Greater { signed }]);
+        let relations =
+            strict.concat().into_iter().chain([Relation::Equal]).flat_map(|r| [r, r.negated()]);
+        let mut counted = 0;
+        for relation in relations {
+            for case in 0..2 * 16 * 16 * 16_i64 {
+                let [start, step, bound] = [0, 4, 8].map(|shift| (case >> shift & 15) - 8);
+                let is_stepped = case >> 12 == 1;
+                if step == 0 {
+                    continue;
+                }
+                let counter = Counter {
+                    start: constant(start),
+                    step: step.into(),
+                    bits: BITS,
+                    is_stepped,
+                    no_signed_wrap: false,
+                    no_unsigned_wrap: false,
+                };
+                let tested = |trip: i64| start + step * (trip - i64::from(!is_stepped));
+                let actual = (1..=17).find(|&trip| !holds(relation, tested(trip), bound));
+                match (CountedExit { counter, relation, bound: constant(bound) }).trips(&function) {
+                    Trips::Exactly(trips) => {
+                        assert_eq!(
+                            actual,
+                            Some(trips as i64),
+                            "{relation:?} {start} {step} {bound}"
+                        );
+                        counted += 1;
+                    }
+                    Trips::Finite => {
+                        assert!(actual.is_some(), "{relation:?} {start} {step} {bound}")
+                    }
+                    Trips::Unknown => {}
+                }
+            }
+        }
+        assert!(counted > 20_000, "{counted}");
+    }
+}

@@ -1,0 +1,28 @@
+//! Heddle makes LLVM's NVPTX back end produce better kernels, and says what it knows about them.
+//!
+//! The crate builds the `heddle` command and `libheddle.so`, a plugin for opt, llc and clang. Those
+//! are its interface; `docs/architecture.md` is the way into the source.
+
+mod adce;
+mod cli;
+mod divergence;
+mod graph;
+mod ir;
+mod llvm;
+mod machine;
+mod options;
+mod pressure;
+mod report;
+mod sched;
+mod session;
+mod stage;
+mod verify;
+
+/// The `heddle` command. It is public only so that the binary can call it.
+#[doc(hidden)]
+pub use cli::main;
+
+/// Logs to standard error as `HEDDLE_LOG` asks. Later calls change nothing.
+fn start_logging() {
+    _ = env_logger::Builder::from_env("HEDDLE_LOG").format_timestamp(None).try_init();
+}

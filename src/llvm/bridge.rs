@@ -1,0 +1,179 @@
+//! The interface between Rust and the C++ shim in `plugin/`. The `cxx` crate generates both sides
+//! from this one declaration, so the compilers check that they agree.
+
+pub use ffi::*;
+
+use super::host::{
+    flag_specs, host_session, is_ir_pass, run_ir_pass, run_machine_pass, runs_machine_pass,
+    set_host_option, version,
+};
+use crate::session::Session;
+
+#[cxx::bridge(namespace = "heddle")]
+mod ffi {
+    /// An option, as the host's command line shows it.
+    struct FlagSpec {
+        name: String,
+        help: String,
+        values: String,
+        is_switch: bool,
+    }
+
+    struct InstructionFacts {
+        /// Writes memory, may unwind or may not return. Volatile and atomic loads count as writes.
+        has_side_effects: bool,
+        reads_memory: bool,
+        /// Volatile or atomic.
+        is_ordered: bool,
+        is_convergent: bool,
+        /// A call marked `nodivergencesource`.
+        adds_no_divergence: bool,
+        /// A latch's branch marked `llvm.loop.mustprogress`.
+        loop_must_progress: bool,
+    }
+
+    struct Remark<'a> {
+        pass: &'a str,
+        name: &'a str,
+        message: &'a str,
+        /// Chooses between `-pass-remarks` and `-pass-remarks-analysis`.
+        changed_code: bool,
+    }
+
+    struct Emitted {
+        ptx: UniquePtr<CxxString>,
+        errors: Vec<String>,
+    }
+
+    enum OperandKind {
+        /// `value` is a virtual register's index, as for `Use`.
+        Def,
+        Use,
+        PhysicalDef,
+        /// `value` is the block's number.
+        Block,
+        Immediate,
+        Other,
+    }
+
+    struct RawOperand {
+        kind: OperandKind,
+        value: i64,
+    }
+
+    struct RawInstruction {
+        opcode: u32,
+        is_debug: bool,
+        is_terminator: bool,
+        has_memory_operand: bool,
+        /// A volatile or atomic access, or asm with `sideeffect` or a memory clobber.
+        is_ordered: bool,
+        address_space: u32,
+        assembly: String,
+        operands: Vec<RawOperand>,
+    }
+
+    struct RawBlock {
+        number: i64,
+        successors: Vec<i64>,
+        instructions: Vec<RawInstruction>,
+    }
+
+    /// A machine function. Edits name blocks and instructions by their position in it.
+    struct RawFunction {
+        gpu: String,
+        is_ssa: bool,
+        shared_bytes: u64,
+        register_bits: Vec<u32>,
+        blocks: Vec<RawBlock>,
+    }
+
+    struct RawOpcode {
+        name: String,
+        /// The printed instruction up to its first operand or modifier.
+        mnemonic: String,
+    }
+
+    extern "Rust" {
+        type Session;
+
+        fn version() -> String;
+        fn flag_specs() -> Vec<FlagSpec>;
+        fn set_host_option(name: &str, value: &str) -> String;
+        fn host_session() -> &'static Session;
+        fn is_ir_pass(name: &str) -> bool;
+        fn run_ir_pass(session: &Session, name: &str, function: Pin<&mut Function>) -> bool;
+        fn runs_machine_pass(session: &Session, is_ssa: bool) -> bool;
+        fn run_machine_pass(session: &Session, view: Pin<&mut MachineView>) -> bool;
+    }
+
+    #[namespace = "llvm"]
+    unsafe extern "C++" {
+        type BasicBlock;
+        type Function;
+        type Instruction;
+        type LLVMContext;
+        type Module;
+        type TargetMachine;
+    }
+
+    unsafe extern "C++" {
+        include!("heddle-ptx/plugin/shim.h");
+
+        /// Fills in an `llvm::PassPluginLibraryInfo`.
+        unsafe fn write_plugin_info(info: *mut u8);
+
+        fn instruction_facts(instruction: &Instruction) -> InstructionFacts;
+        /// Rewrites their debug records where it can, in the order given, and then erases them.
+        unsafe fn erase_instructions(addresses: &[usize]);
+        /// Replaces a terminator. `to` must be a successor already, or else have no phis.
+        unsafe fn branch_always(from: *mut BasicBlock, to: *mut BasicBlock);
+        fn remove_unreachable_blocks(function: Pin<&mut Function>);
+        fn wants_remarks(function: &Function, pass: &str) -> bool;
+        /// `at` is an instruction of the function, or null.
+        unsafe fn emit_remark(function: &Function, at: *const Instruction, remark: &Remark);
+        fn diagnose(function: &Function, message: &str, is_error: bool);
+
+        fn known_gpus() -> Vec<String>;
+        fn known_features() -> Vec<String>;
+        /// Sets LLVM's own flags for the whole process. Returns the complaint, if there is one.
+        fn parse_llvm_flags(flags: &[String]) -> String;
+        /// The caller owns the result.
+        fn create_target(gpu: &str, features: &str) -> *mut TargetMachine;
+        /// Reads text or bitcode. The caller owns the result, which is null on an error.
+        fn parse_module(
+            context: Pin<&mut LLVMContext>,
+            bytes: &[u8],
+            name: &str,
+            error: &mut String,
+        ) -> *mut Module;
+        /// Links, as internal, what the module needs from the library, and destroys the library.
+        unsafe fn link_library(module: Pin<&mut Module>, library: *mut Module) -> bool;
+        /// Gives the module the target's triple, layout and function attributes.
+        fn adopt_target(module: Pin<&mut Module>, target: &TargetMachine);
+        /// Runs the IR stage and the back end.
+        fn emit_ptx(
+            module: Pin<&mut Module>,
+            target: Pin<&mut TargetMachine>,
+            session: &Session,
+        ) -> Emitted;
+
+        type MachineView;
+
+        fn ir_function(self: &MachineView) -> &Function;
+        fn snapshot(self: &MachineView) -> RawFunction;
+        fn opcode(self: &MachineView, opcode: u32) -> RawOpcode;
+        /// Sound only if both have a memory operand and one of them stores.
+        fn may_alias(self: &MachineView, a: u32, b: u32) -> bool;
+        fn clone_register(self: Pin<&mut MachineView>, reg: u32) -> u32;
+        /// The copy lies after its source until it is arranged.
+        fn clone_instruction(self: Pin<&mut MachineView>, instruction: u32) -> u32;
+        fn replace_register(self: Pin<&mut MachineView>, instruction: u32, from: u32, to: u32);
+        fn replace_incoming(self: Pin<&mut MachineView>, phi: u32, block: u32, to: u32);
+        fn erase(self: Pin<&mut MachineView>, instruction: u32);
+        fn forget_debug_value(self: Pin<&mut MachineView>, instruction: u32);
+        /// Moves each instruction in turn to the end of the block.
+        fn arrange(self: Pin<&mut MachineView>, block: u32, order: &[u32]);
+        fn clear_kill_flags(self: Pin<&mut MachineView>);
+    }
+}

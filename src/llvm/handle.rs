@@ -1,0 +1,54 @@
+//! A borrowed LLVM function, usable through inkwell, the C API and the shim alike.
+
+use inkwell::attributes::{Attribute, AttributeLoc};
+use inkwell::values::{AsValueRef, FunctionValue};
+use llvm_sys::LLVMCallConv;
+use llvm_sys::core::{LLVMGetGlobalParent, LLVMGetTarget};
+
+use super::bridge;
+
+#[derive(Clone, Copy)]
+pub struct FunctionHandle<'a>(pub FunctionValue<'a>);
+
+impl<'a> FunctionHandle<'a> {
+    pub fn new(function: &'a bridge::Function) -> FunctionHandle<'a> {
+        let raw = std::ptr::from_ref(function).cast_mut().cast();
+        // SAFETY: the C API's reference to a function is its address.
+        FunctionHandle(unsafe { FunctionValue::new(raw) }.expect("a reference is not null"))
+    }
+
+    pub fn raw(self) -> *mut bridge::Function {
+        self.0.as_value_ref().cast()
+    }
+
+    pub fn for_shim(self) -> &'a bridge::Function {
+        // SAFETY: the function lives for 'a, and Rust never reads through this opaque type.
+        unsafe { &*self.raw() }
+    }
+
+    pub fn name(self) -> String {
+        self.0.get_name().to_string_lossy().into_owned()
+    }
+
+    pub fn is_kernel(self) -> bool {
+        self.0.get_call_conventions() == LLVMCallConv::LLVMPTXKernelCallConv as u32
+    }
+
+    /// Triton writes no triple, so a module without one counts.
+    pub fn is_for_nvptx(self) -> bool {
+        // SAFETY: passes see only functions in a module, whose triple is a C string that it owns.
+        let triple = unsafe {
+            std::ffi::CStr::from_ptr(LLVMGetTarget(LLVMGetGlobalParent(self.0.as_value_ref())))
+        };
+        triple.is_empty() || triple.to_bytes().starts_with(b"nvptx")
+    }
+
+    pub fn has_attribute(self, place: AttributeLoc, name: &str) -> bool {
+        self.0.get_enum_attribute(place, Attribute::get_named_enum_kind_id(name)).is_some()
+    }
+
+    pub fn string_attribute(self, name: &str) -> Option<String> {
+        let attribute = self.0.get_string_attribute(AttributeLoc::Function, name)?;
+        Some(attribute.get_string_value().to_string_lossy().into_owned())
+    }
+}

@@ -1,0 +1,104 @@
+//! What opt, llc and clang call: the plugin's entry point, its options and its passes.
+//!
+//! No panic gets past this file. Passes decide everything before they edit, so after one the
+//! function is still as LLVM had it, and the host's build goes on with a warning.
+
+use std::mem::MaybeUninit;
+use std::panic::{self, AssertUnwindSafe};
+use std::pin::Pin;
+use std::sync::Mutex;
+
+use once_cell::sync::Lazy;
+
+use super::bridge::{self, FlagSpec, MachineView};
+use super::handle::FunctionHandle;
+use super::{ir, machine};
+use crate::options::Options;
+use crate::session::{Session, lock};
+
+/// `llvm::PassPluginLibraryInfo`: a version and four pointers, which the shim fills in.
+#[repr(C)]
+struct PluginInfo(MaybeUninit<[usize; 5]>);
+
+#[unsafe(export_name = "llvmGetPassPluginInfo")]
+extern "C" fn plugin_info() -> PluginInfo {
+    let mut info = PluginInfo(MaybeUninit::uninit());
+    // SAFETY: the shim asserts that its structure has this size, and it has a pointer's alignment.
+    unsafe { bridge::write_plugin_info(info.0.as_mut_ptr().cast()) };
+    info
+}
+
+/// The host's command line fills these in before it runs any pass.
+static HOST_OPTIONS: Lazy<Mutex<Options>> = Lazy::new(Mutex::default);
+
+static HOST_SESSION: Lazy<Session> = Lazy::new(|| {
+    crate::start_logging();
+    Session::new(lock(&HOST_OPTIONS).clone())
+});
+
+pub fn version() -> String {
+    env!("CARGO_PKG_VERSION").into()
+}
+
+pub fn flag_specs() -> Vec<FlagSpec> {
+    let flags = Options::specs().into_iter().map(|spec| FlagSpec {
+        is_switch: spec.is_switch(),
+        help: format!("{} (default: {})", spec.help, spec.default),
+        name: spec.name,
+        values: spec.values,
+    });
+    flags.collect()
+}
+
+/// Returns the complaint, or nothing.
+pub fn set_host_option(name: &str, value: &str) -> String {
+    lock(&HOST_OPTIONS).set(name, value).err().map(|error| error.to_string()).unwrap_or_default()
+}
+
+pub fn host_session() -> &'static Session {
+    &HOST_SESSION
+}
+
+pub fn is_ir_pass(name: &str) -> bool {
+    ir::pass_named(name).is_some()
+}
+
+pub fn run_ir_pass(session: &Session, name: &str, function: Pin<&mut bridge::Function>) -> bool {
+    let Some(pass) = ir::pass_named(name) else { return false };
+    let handle = FunctionHandle::new(&function);
+    contain(session, handle, || Ok(pass(session, handle))).unwrap_or(false)
+}
+
+pub fn runs_machine_pass(session: &Session, is_ssa: bool) -> bool {
+    let options = &session.options;
+    options.machine && if is_ssa { options.enable_misched } else { options.enable_post_misched }
+}
+
+pub fn run_machine_pass(session: &Session, view: Pin<&mut MachineView>) -> bool {
+    let handle = FunctionHandle::new(view.ir_function());
+    if !session.may_change(&handle.name()) {
+        return false;
+    }
+    let plan = contain(session, handle, || machine::plan(session, &view)).flatten();
+    plan.inspect(|plan| plan.apply(view)).is_some()
+}
+
+/// Runs a pass's work, and turns its error or its panic into a diagnostic.
+fn contain<T>(
+    session: &Session,
+    function: FunctionHandle,
+    work: impl FnOnce() -> Result<T, String>,
+) -> Option<T> {
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        Err(format!(
+            "internal error: {}",
+            text.or(payload.downcast_ref().copied()).unwrap_or("panic")
+        ))
+    });
+    let report = |problem: &String| {
+        let message = format!("heddle: left '{}' as it was: {problem}", function.name());
+        bridge::diagnose(function.for_shim(), &message, session.options.strict);
+    };
+    outcome.inspect_err(report).ok()
+}

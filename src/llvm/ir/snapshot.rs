@@ -1,0 +1,309 @@
+//! Copies an LLVM function into an [`ir::Function`].
+//!
+//! inkwell walks the function. Operands go through the C API, because inkwell has no type for
+//! metadata and token operands.
+
+use std::ffi::c_char;
+use std::fmt::Write;
+
+use index_vec::IndexVec;
+use inkwell::attributes::AttributeLoc;
+use inkwell::values::AsValueRef;
+use llvm_sys::core::*;
+use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
+use llvm_sys::{LLVMIntPredicate, LLVMOpcode, LLVMTypeKind, LLVMValueKind};
+use rustc_hash::FxHashMap;
+
+use crate::graph::{Block, Cfg};
+use crate::ir::{self, Call, Callee, Names, Op, Passing, Relation, Type, Value, ValueData};
+use crate::llvm::bridge::{self, InstructionFacts};
+use crate::llvm::handle::FunctionHandle;
+use crate::machine::Space;
+
+/// A function as plain data, and the way back to LLVM's objects until it is edited.
+pub struct Snapshot {
+    pub function: ir::Function,
+    pub(super) values: IndexVec<Value, LLVMValueRef>,
+    pub(super) blocks: IndexVec<Block, LLVMBasicBlockRef>,
+}
+
+impl Snapshot {
+    pub fn take(handle: FunctionHandle) -> Snapshot {
+        let mut reader = Reader::default();
+        let parameters = handle.0.count_params();
+        for index in 0..parameters {
+            // SAFETY: the function has this many parameters.
+            reader.number(unsafe { LLVMGetParam(handle.0.as_value_ref(), index) });
+        }
+        let (mut blocks, mut ranges) = (IndexVec::new(), IndexVec::new());
+        for block in handle.0.get_basic_block_iter() {
+            reader.blocks.insert(block.as_mut_ptr(), blocks.push(block.as_mut_ptr()));
+            let start = reader.values.len();
+            block
+                .get_instructions()
+                .for_each(|instruction| _ = reader.number(instruction.as_value_ref()));
+            ranges.push(start..reader.values.len());
+        }
+
+        // Reading an instruction numbers the constants among its operands, so the list grows.
+        let mut values: IndexVec<Value, ValueData> = IndexVec::new();
+        while let Some(&value) = reader.values.get(values.next_idx()) {
+            // SAFETY: every numbered value is part of the function, or one of its operands.
+            let mut data = unsafe { reader.read(value) };
+            if values.len() < parameters as usize {
+                data.op = Op::Argument(passing(handle, values.len() as u32));
+            }
+            values.push(data);
+        }
+        // SAFETY: each block of a valid function ends in a terminator.
+        let successors =
+            blocks.iter().map(|&b| unsafe { reader.targets(LLVMGetBasicBlockTerminator(b)) });
+        let has = |name| handle.has_attribute(AttributeLoc::Function, name);
+        let function = ir::Function {
+            name: handle.name(),
+            is_kernel: handle.is_kernel(),
+            must_progress: has("mustprogress") || has("willreturn"),
+            cfg: Cfg::new(successors.collect()),
+            values,
+            blocks: ranges,
+        };
+        Snapshot { function, values: reader.values, blocks }
+    }
+
+    /// Numbers what has no name as the IR printer does: arguments, then each block and its values.
+    pub fn names(&self) -> Names {
+        let mut unnamed = 0..;
+        let mut spell = |value: LLVMValueRef| {
+            // SAFETY: the function has not been edited since the snapshot.
+            let name = unsafe { bytes(|length| LLVMGetValueName2(value, length)) };
+            if name.is_empty() { format!("%{}", unnamed.next().unwrap_or(0)) } else { quote(name) }
+        };
+        let function = &self.function;
+        let mut names = Names { values: function.map(None), blocks: IndexVec::new() };
+        for argument in (0..function.blocks[Cfg::ENTRY].start).map(Value::new) {
+            names.values[argument] = Some(spell(self.values[argument]));
+        }
+        for (block, &raw) in self.blocks.iter_enumerated() {
+            // SAFETY: as above.
+            names.blocks.push(spell(unsafe { LLVMBasicBlockAsValue(raw) }));
+            for value in function.instructions(block).filter(|&v| function[v].ty != Type::Void) {
+                names.values[value] = Some(spell(self.values[value]));
+            }
+        }
+        names
+    }
+}
+
+fn quote(name: &[u8]) -> String {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"-._".contains(byte);
+    if name.iter().all(is_plain) && !name[0].is_ascii_digit() {
+        return format!("%{}", String::from_utf8_lossy(name));
+    }
+    let mut text = String::from("%\"");
+    for &byte in name {
+        match byte {
+            b'\\' => text += "\\\\",
+            b' '..=b'~' if byte != b'"' => text.push(byte.into()),
+            _ => _ = write!(text, "\\{byte:02X}"),
+        }
+    }
+    text + "\""
+}
+
+fn passing(function: FunctionHandle, index: u32) -> Passing {
+    let place = AttributeLoc::Param(index);
+    let has = |name| function.has_attribute(place, name);
+    let is_grid_constant = function.0.get_string_attribute(place, "nvvm.grid_constant").is_some();
+    match has("byval") {
+        false => Passing::Direct,
+        true if has("readonly") || has("readnone") || is_grid_constant => Passing::ReadOnlyCopy,
+        true => Passing::Copy,
+    }
+}
+
+/// Calls a C API function that returns a string and its length.
+///
+/// # Safety
+/// The result must not outlive the object that owns the string.
+unsafe fn bytes<'a>(get: impl FnOnce(&mut usize) -> *const c_char) -> &'a [u8] {
+    let mut length = 0;
+    let start = get(&mut length);
+    // SAFETY: LLVM has just said how long the string is.
+    if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), length) } }
+}
+
+#[derive(Default)]
+struct Reader {
+    values: IndexVec<Value, LLVMValueRef>,
+    numbers: FxHashMap<LLVMValueRef, Value>,
+    blocks: FxHashMap<LLVMBasicBlockRef, Block>,
+}
+
+/// Every `unsafe` method here needs a live value of the kind that its parameter's name gives.
+impl Reader {
+    fn number(&mut self, value: LLVMValueRef) -> Value {
+        *self.numbers.entry(value).or_insert_with(|| self.values.push(value))
+    }
+
+    unsafe fn targets(&self, terminator: LLVMValueRef) -> Vec<Block> {
+        // SAFETY: the indices are below the count that LLVM gives.
+        unsafe {
+            let indices = 0..LLVMGetNumSuccessors(terminator);
+            indices.map(|index| self.blocks[&LLVMGetSuccessor(terminator, index)]).collect()
+        }
+    }
+
+    unsafe fn read(&mut self, value: LLVMValueRef) -> ValueData {
+        // SAFETY: each call follows a check of the value's kind, and operands are in range.
+        unsafe {
+            let ty = type_of(value);
+            if LLVMIsAInstruction(value).is_null() {
+                let op = constant(value, ty);
+                return ValueData {
+                    op,
+                    ty,
+                    operands: Default::default(),
+                    block: None,
+                    has_side_effects: false,
+                };
+            }
+            let facts = bridge::instruction_facts(&*value.cast());
+            let operands =
+                (0..LLVMGetNumOperands(value)).map(|index| LLVMGetOperand(value, index as u32));
+            let operands = operands.filter(|&operand| LLVMValueIsBasicBlock(operand) == 0);
+            ValueData {
+                operands: operands.map(|operand| self.number(operand)).collect(),
+                op: self.operation(value, &facts),
+                ty,
+                block: Some(self.blocks[&LLVMGetInstructionParent(value)]),
+                has_side_effects: facts.has_side_effects,
+            }
+        }
+    }
+
+    unsafe fn operation(&self, instruction: LLVMValueRef, facts: &InstructionFacts) -> Op {
+        use LLVMOpcode::*;
+        // SAFETY: each query is one that the matched opcode supports.
+        unsafe {
+            let wraps = || (LLVMGetNSW(instruction) != 0, LLVMGetNUW(instruction) != 0);
+            match LLVMGetInstructionOpcode(instruction) {
+                LLVMPHI => {
+                    let indices = 0..LLVMCountIncoming(instruction);
+                    Op::Phi(
+                        indices
+                            .map(|i| self.blocks[&LLVMGetIncomingBlock(instruction, i)])
+                            .collect(),
+                    )
+                }
+                LLVMAdd => {
+                    let (no_signed_wrap, no_unsigned_wrap) = wraps();
+                    Op::Add { no_signed_wrap, no_unsigned_wrap }
+                }
+                LLVMSub => {
+                    let (no_signed_wrap, no_unsigned_wrap) = wraps();
+                    Op::Sub { no_signed_wrap, no_unsigned_wrap }
+                }
+                LLVMICmp => Op::Compare(relation(LLVMGetICmpPredicate(instruction))),
+                LLVMSelect => Op::Select,
+                LLVMFreeze => Op::Freeze,
+                LLVMGetElementPtr | LLVMAddrSpaceCast => Op::Derive,
+                LLVMInsertElement | LLVMInsertValue | LLVMShuffleVector => Op::Assemble,
+                LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMMul | LLVMFMul | LLVMUDiv | LLVMSDiv
+                | LLVMFDiv | LLVMURem | LLVMSRem | LLVMFRem | LLVMShl | LLVMLShr | LLVMAShr
+                | LLVMAnd | LLVMOr | LLVMXor | LLVMTrunc | LLVMZExt | LLVMSExt | LLVMFPToUI
+                | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP | LLVMFPTrunc | LLVMFPExt | LLVMPtrToInt
+                | LLVMPtrToAddr | LLVMIntToPtr | LLVMBitCast | LLVMFCmp | LLVMExtractElement
+                | LLVMExtractValue => Op::Compute,
+                LLVMAlloca => Op::Alloca,
+                LLVMLoad => Op::Load { is_ordered: facts.is_ordered },
+                LLVMStore => Op::Store,
+                LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence => Op::Atomic,
+                LLVMCall | LLVMInvoke | LLVMCallBr => Op::Call(Box::new(Call {
+                    callee: callee(LLVMGetCalledValue(instruction)),
+                    is_convergent: facts.is_convergent,
+                    reads_memory: facts.reads_memory,
+                    adds_no_divergence: facts.adds_no_divergence,
+                })),
+                LLVMBr | LLVMSwitch => Op::Branch {
+                    targets: self.targets(instruction),
+                    loop_must_progress: facts.loop_must_progress,
+                },
+                _ => Op::Other,
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `value` must be live.
+unsafe fn type_of(value: LLVMValueRef) -> Type {
+    use LLVMTypeKind::*;
+    // SAFETY: each query is one that the matched kind supports.
+    unsafe {
+        let ty = LLVMTypeOf(value);
+        match LLVMGetTypeKind(ty) {
+            LLVMVoidTypeKind => Type::Void,
+            LLVMIntegerTypeKind => Type::Integer(LLVMGetIntTypeWidth(ty)),
+            LLVMPointerTypeKind => {
+                Type::Pointer(Space::from_number(LLVMGetPointerAddressSpace(ty)))
+            }
+            LLVMStructTypeKind | LLVMArrayTypeKind | LLVMVectorTypeKind => Type::Aggregate,
+            _ => Type::Other,
+        }
+    }
+}
+
+/// # Safety
+/// `value` must be live.
+unsafe fn constant(value: LLVMValueRef, ty: Type) -> Op {
+    use LLVMValueKind::*;
+    // SAFETY: each query is one that the matched kind supports, and these expressions have operands.
+    unsafe {
+        let mut base = value;
+        while !LLVMIsAConstantExpr(base).is_null()
+            && matches!(
+                LLVMGetConstOpcode(base),
+                LLVMOpcode::LLVMGetElementPtr | LLVMOpcode::LLVMAddrSpaceCast
+            )
+        {
+            base = LLVMGetOperand(base, 0);
+        }
+        match (LLVMGetValueKind(base), type_of(base)) {
+            (LLVMGlobalVariableValueKind, Type::Pointer(space)) => Op::Address(space),
+            (LLVMUndefValueValueKind | LLVMPoisonValueKind, _) => Op::Undefined,
+            (LLVMConstantIntValueKind, _) if matches!(ty, Type::Integer(..=64)) => {
+                Op::Integer(LLVMConstIntGetSExtValue(value))
+            }
+            _ => Op::Constant,
+        }
+    }
+}
+
+/// # Safety
+/// `value` must be live.
+unsafe fn callee(value: LLVMValueRef) -> Callee {
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    // SAFETY: each query follows a check of the value's kind, and the strings are copied at once.
+    unsafe {
+        if !LLVMIsAInlineAsm(value).is_null() {
+            Callee::Asm(text(bytes(|length| LLVMGetInlineAsmAsmString(value, length))))
+        } else if !LLVMIsAFunction(value).is_null() && LLVMGetIntrinsicID(value) != 0 {
+            Callee::Intrinsic(text(bytes(|length| LLVMGetValueName2(value, length))))
+        } else {
+            Callee::Function
+        }
+    }
+}
+
+fn relation(predicate: LLVMIntPredicate) -> Relation {
+    use LLVMIntPredicate::*;
+    let signed = matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE);
+    match predicate {
+        LLVMIntEQ => Relation::Equal,
+        LLVMIntNE => Relation::NotEqual,
+        LLVMIntULT | LLVMIntSLT => Relation::Less { signed },
+        LLVMIntULE | LLVMIntSLE => Relation::LessOrEqual { signed },
+        LLVMIntUGT | LLVMIntSGT => Relation::Greater { signed },
+        LLVMIntUGE | LLVMIntSGE => Relation::GreaterOrEqual { signed },
+    }
+}

@@ -1,0 +1,85 @@
+//! Carries a checked plan out on LLVM's machine function.
+
+use std::ops::Range;
+use std::pin::Pin;
+
+use index_vec::IndexVec;
+
+use super::lower::{DebugInstruction, Lowered};
+use crate::graph::Block;
+use crate::llvm::bridge::MachineView;
+use crate::machine::{Edit, Function, Inst, Reg};
+
+pub fn apply(mut view: Pin<&mut MachineView>, lowered: &Lowered, plan: &[Edit], new: &Function) {
+    let old = &lowered.function;
+    let mut members: IndexVec<Inst, Range<u32>> =
+        lowered.sources.iter().map(|source| source.range.clone()).collect();
+    for edit in plan {
+        match *edit {
+            Edit::Clone(source) => {
+                let copy = view.as_mut().clone_instruction(members[source].start);
+                let inst = members.push(copy..copy + 1);
+                for (&from, &to) in new[source].defs.iter().zip(&new[inst].defs) {
+                    let created = view.as_mut().clone_register(from.raw());
+                    assert_eq!(created, to.raw(), "LLVM numbers new registers as plans do");
+                    view.as_mut().replace_register(copy, from.raw(), created);
+                }
+            }
+            Edit::Rename { inst, edge: Some(block), to, .. } => {
+                view.as_mut().replace_incoming(members[inst].start, block.raw(), to.raw());
+            }
+            Edit::Rename { inst, edge: None, from, to } => {
+                for member in members[inst].clone() {
+                    view.as_mut().replace_register(member, from.raw(), to.raw());
+                }
+            }
+            Edit::Erase(inst) => view.as_mut().erase(members[inst].start),
+            Edit::Arrange { .. } => {}
+        }
+    }
+
+    if old.is_ssa {
+        let defined = new.unique_definitions();
+        for debug in lowered.debug.iter().flatten().chain(&lowered.debug_in_calls) {
+            if debug.regs.iter().any(|&reg| defined[reg].is_none()) {
+                view.as_mut().forget_debug_value(debug.index);
+            }
+        }
+    }
+    let mut positions = new.inst_map(None);
+    for block in old.cfg.blocks().filter(|&block| old.blocks[block] != new.blocks[block]) {
+        let mut order: Vec<(usize, Option<u32>, Range<u32>)> = vec![];
+        for (position, &inst) in new.blocks[block].iter().enumerate() {
+            positions[inst] = Some(position + 1);
+            order.push((position + 1, None, members[inst].clone()));
+        }
+        for (debug, position) in place_debug(lowered, block, &positions) {
+            order.push((position, Some(debug.index), debug.index..debug.index + 1));
+        }
+        order.sort_by_key(|&(position, debug, _)| (position, debug));
+        let order: Vec<u32> = order.into_iter().flat_map(|(.., members)| members).collect();
+        view.as_mut().arrange(block.raw(), &order);
+    }
+    view.clear_kill_flags();
+}
+
+/// Says after how many instructions of the new order each debug instruction goes: after the one
+/// that it followed, but never before the value that it describes.
+fn place_debug<'a>(
+    lowered: &'a Lowered,
+    block: Block,
+    positions: &IndexVec<Inst, Option<usize>>,
+) -> Vec<(&'a DebugInstruction, usize)> {
+    let mut defined_at = std::collections::BTreeMap::<Reg, usize>::new();
+    let (mut seen, mut followed) = (0, 0);
+    let place = |debug: &'a DebugInstruction| {
+        for &inst in &lowered.function.blocks[block][seen..debug.after] {
+            followed = positions[inst].unwrap_or(followed);
+            defined_at.extend(lowered.function[inst].defs.iter().map(|&reg| (reg, followed)));
+        }
+        seen = debug.after;
+        let values = debug.regs.iter().filter_map(|reg| defined_at.get(reg).copied());
+        (debug, values.fold(followed, usize::max))
+    };
+    lowered.debug[block].iter().map(place).collect()
+}

@@ -1,0 +1,160 @@
+//! Turns the shim's snapshot into a [`Function`].
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use index_vec::IndexVec;
+
+use crate::graph::{Block, Cfg};
+use crate::llvm::bridge::{MachineView, OperandKind, RawInstruction};
+use crate::llvm::handle::FunctionHandle;
+use crate::machine::effects::{self, Description};
+use crate::machine::{Function, Gpu, Inst, Instruction, LaunchBounds, Operation, Reg, Space};
+
+/// The machine instructions behind one [`Instruction`]: several for a call sequence.
+pub struct Source {
+    pub range: Range<u32>,
+    pub has_memory_operand: bool,
+}
+
+#[derive(Clone)]
+pub struct DebugInstruction {
+    pub index: u32,
+    pub regs: Vec<Reg>,
+    /// How many of its block's real instructions precede it.
+    pub after: usize,
+}
+
+pub struct Lowered {
+    pub function: Function,
+    pub sources: IndexVec<Inst, Source>,
+    pub debug: IndexVec<Block, Vec<DebugInstruction>>,
+    /// Debug instructions inside a call sequence, which travel with it.
+    pub debug_in_calls: Vec<DebugInstruction>,
+}
+
+pub fn lower(view: &MachineView) -> Lowered {
+    let raw = view.snapshot();
+    let handle = FunctionHandle::new(view.ir_function());
+    let mut lowering = Lowering {
+        view,
+        in_kernel: handle.is_kernel(),
+        blocks: raw.blocks.iter().enumerate().map(|(i, b)| (b.number, Block::new(i))).collect(),
+        opcodes: BTreeMap::new(),
+    };
+    let successors =
+        raw.blocks.iter().map(|b| b.successors.iter().map(|s| lowering.blocks[s]).collect());
+    let cfg = Cfg::new(successors.collect());
+
+    let (mut blocks, mut debug) = (cfg.map(vec![]), cfg.map(vec![]));
+    let mut insts: IndexVec<Inst, Instruction> = IndexVec::new();
+    let mut sources: IndexVec<Inst, Source> = IndexVec::new();
+    let mut debug_in_calls = vec![];
+    let mut indices = 0..;
+    for (block, raw_block) in cfg.blocks().zip(&raw.blocks) {
+        let mut call: Option<Inst> = None;
+        for (raw, index) in raw_block.instructions.iter().zip(&mut indices) {
+            if raw.is_debug {
+                let regs = registers(raw, OperandKind::Use).collect();
+                let list = if call.is_some() { &mut debug_in_calls } else { &mut debug[block] };
+                list.push(DebugInstruction { index, regs, after: blocks[block].len() });
+                continue;
+            }
+            let instruction = lowering.instruction(raw);
+            let name = instruction.name.clone();
+            if let Some(whole) = call {
+                absorb(&mut insts[whole], instruction);
+                sources[whole].range.end = index + 1;
+                call = call.filter(|_| &*name != "Callseq_End");
+            } else {
+                let inst = insts.push(instruction);
+                blocks[block].push(inst);
+                let has_memory_operand = raw.has_memory_operand;
+                sources.push(Source { range: index..index + 1, has_memory_operand });
+                call = (&*name == "Callseq_Start").then_some(inst);
+            }
+        }
+    }
+
+    let mut function = Function {
+        name: handle.name(),
+        gpu: Gpu::named(&raw.gpu),
+        bounds: launch_bounds(handle, raw.shared_bytes),
+        is_ssa: raw.is_ssa,
+        cfg,
+        blocks,
+        insts,
+        bits: IndexVec::from_vec(raw.register_bits),
+    };
+    effects::restrict_by_dataflow(&mut function);
+    Lowered { function, sources, debug, debug_in_calls }
+}
+
+fn launch_bounds(function: FunctionHandle, shared_bytes: u64) -> LaunchBounds {
+    let product = |attribute: &str| {
+        let text = function.string_attribute(attribute)?;
+        text.split(',').try_fold(1_u32, |product, n| product.checked_mul(n.trim().parse().ok()?))
+    };
+    LaunchBounds {
+        threads: product("nvvm.reqntid").or_else(|| product("nvvm.maxntid")),
+        min_blocks: product("nvvm.minctasm"),
+        max_registers: product("nvvm.maxnreg"),
+        static_shared_bytes: shared_bytes.try_into().unwrap_or(u32::MAX),
+    }
+}
+
+/// Makes `part` a member of a call sequence, which then reads whatever it does not define first.
+fn absorb(call: &mut Instruction, part: Instruction) {
+    call.uses.extend(part.uses.into_iter().filter(|reg| !call.defs.contains(reg)));
+    call.defs.extend(part.defs);
+}
+
+fn registers(raw: &RawInstruction, kind: OperandKind) -> impl Iterator<Item = Reg> {
+    raw.operands.iter().filter(move |o| o.kind == kind).map(|o| Reg::new(o.value as usize))
+}
+
+struct Lowering<'a> {
+    view: &'a MachineView,
+    in_kernel: bool,
+    /// By LLVM's number, which has gaps.
+    blocks: BTreeMap<i64, Block>,
+    /// Names and mnemonics.
+    opcodes: BTreeMap<u32, (Rc<str>, String)>,
+}
+
+impl Lowering<'_> {
+    fn instruction(&mut self, raw: &RawInstruction) -> Instruction {
+        let (name, mnemonic) = self.opcodes.entry(raw.opcode).or_insert_with(|| {
+            let opcode = self.view.opcode(raw.opcode);
+            (opcode.name.into(), opcode.mnemonic)
+        });
+        let mut instruction = Instruction {
+            name: name.clone(),
+            operation: Operation::UNKNOWN,
+            defs: registers(raw, OperandKind::Def).collect(),
+            uses: registers(raw, OperandKind::Use).collect(),
+            incoming: vec![],
+        };
+        let operation = effects::classify(&Description {
+            name,
+            text: if raw.assembly.is_empty() { mnemonic } else { &raw.assembly },
+            space: raw.has_memory_operand.then(|| Space::from_number(raw.address_space)),
+            is_ordered: raw.is_ordered,
+            is_terminator: raw.is_terminator,
+            in_kernel: self.in_kernel,
+            results: instruction.defs.len(),
+            reads_registers: !instruction.uses.is_empty(),
+        });
+        instruction.operation = operation;
+        // Nothing else tracks physical registers.
+        if raw.operands.iter().any(|operand| operand.kind == OperandKind::PhysicalDef) {
+            instruction.operation.effect = Operation::UNKNOWN.effect;
+        }
+        if instruction.is_phi() {
+            let blocks = raw.operands.iter().filter(|operand| operand.kind == OperandKind::Block);
+            instruction.incoming = blocks.map(|operand| self.blocks[&operand.value]).collect();
+        }
+        instruction
+    }
+}

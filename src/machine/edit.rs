@@ -1,0 +1,74 @@
+//! The edits that the machine stage may make, and the editor that records them.
+
+use super::{Function, Inst, Instruction, Reg};
+use crate::graph::Block;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Edit {
+    /// Copies an instruction, with fresh registers for its results. The copy and the registers
+    /// take the next free numbers; the copy is in no block until it is arranged.
+    Clone(Inst),
+    /// Makes an instruction read `to` wherever it read `from`; a phi, only on the edge given.
+    Rename { inst: Inst, edge: Option<Block>, from: Reg, to: Reg },
+    /// Declares an instruction gone. Its block must then be arranged without it.
+    Erase(Inst),
+    /// Gives a block its new sequence of instructions.
+    Arrange { block: Block, order: Vec<Inst> },
+}
+
+impl Function {
+    /// Carries an edit out, without judging it.
+    pub fn apply(&mut self, edit: &Edit) {
+        match *edit {
+            Edit::Clone(source) => {
+                let mut copy = self[source].clone();
+                for def in &mut copy.defs {
+                    *def = self.bits.push(self.bits[*def]);
+                }
+                self.insts.push(copy);
+            }
+            Edit::Rename { inst, edge, from, to } => {
+                let Instruction { uses, incoming, .. } = &mut self.insts[inst];
+                for (index, reg) in uses.iter_mut().enumerate() {
+                    if *reg == from && incoming.get(index).copied() == edge {
+                        *reg = to;
+                    }
+                }
+            }
+            Edit::Erase(_) => {}
+            Edit::Arrange { block, ref order } => self.blocks[block].clone_from(order),
+        }
+    }
+}
+
+/// A working copy of a function, and the plan that leads to it from the original.
+#[derive(Clone)]
+pub struct Editor {
+    function: Function,
+    plan: Vec<Edit>,
+}
+
+impl Editor {
+    pub fn new(function: Function) -> Editor {
+        Editor { function, plan: vec![] }
+    }
+
+    pub fn function(&self) -> &Function {
+        &self.function
+    }
+
+    pub fn edit(&mut self, edit: Edit) {
+        self.function.apply(&edit);
+        self.plan.push(edit);
+    }
+
+    /// Clones an instruction and returns the copy.
+    pub fn clone_instruction(&mut self, source: Inst) -> Inst {
+        self.edit(Edit::Clone(source));
+        self.function.insts.last_idx()
+    }
+
+    pub fn into_plan(self) -> Vec<Edit> {
+        self.plan
+    }
+}

@@ -1,0 +1,105 @@
+//! How many warps fit on a multiprocessor, as a function of the registers that a thread uses.
+
+use super::Gpu;
+
+const WARP: u32 = 32;
+/// The register file is split between this many schedulers, each holding whole warps.
+const SCHEDULERS: u32 = 4;
+const REGISTERS_PER_LANE: u32 = 512;
+const GRANULE: u32 = 8;
+const MAX_REGISTERS: u32 = 255;
+/// The block size assumed for a kernel that declares none.
+const USUAL_BLOCK: u32 = 128;
+
+/// What a function declares about its launches.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LaunchBounds {
+    /// `reqntid` or `maxntid`, as a number of threads.
+    pub threads: Option<u32>,
+    /// `minnctapersm`.
+    pub min_blocks: Option<u32>,
+    /// `maxnreg`.
+    pub max_registers: Option<u32>,
+    pub static_shared_bytes: u32,
+}
+
+/// The occupancy steps of one kernel on one GPU.
+#[derive(Clone, Copy)]
+pub struct Occupancy {
+    pub gpu: Gpu,
+    pub bounds: LaunchBounds,
+}
+
+impl Occupancy {
+    fn warps_per_block(&self) -> u32 {
+        self.bounds.threads.unwrap_or(USUAL_BLOCK).div_ceil(WARP).max(1)
+    }
+
+    /// Resident warps, in whole blocks.
+    pub fn warps(&self, registers: u32) -> u32 {
+        let fitting = REGISTERS_PER_LANE / registers.max(1).next_multiple_of(GRANULE) * SCHEDULERS;
+        let shared = (self.bounds.static_shared_bytes.min(self.gpu.shared_bytes)
+            + self.gpu.reserved_shared_bytes())
+        .next_multiple_of(self.gpu.shared_granule());
+        let blocks = (fitting.min(self.gpu.max_warps) / self.warps_per_block())
+            .min(self.gpu.max_blocks)
+            .min(self.gpu.shared_bytes.checked_div(shared).unwrap_or(u32::MAX));
+        blocks * self.warps_per_block()
+    }
+
+    /// The most registers that ptxas will use; beyond it, it spills.
+    pub fn register_cap(&self) -> u32 {
+        let needed = self.bounds.threads.map_or(0, |_| {
+            self.warps_per_block().saturating_mul(self.bounds.min_blocks.unwrap_or(1))
+        });
+        let fitting = REGISTERS_PER_LANE / needed.div_ceil(SCHEDULERS).max(1) / GRANULE * GRANULE;
+        fitting.min(self.bounds.max_registers.unwrap_or(u32::MAX)).clamp(2 * GRANULE, MAX_REGISTERS)
+    }
+
+    /// The most registers of each step, rising. The last is the cap.
+    pub fn steps(&self) -> Vec<u32> {
+        let cap = self.register_cap();
+        let is_edge = |&registers: &u32| self.warps(registers) > self.warps(registers + 1);
+        (GRANULE..cap).step_by(GRANULE as usize).filter(is_edge).chain([cap]).collect()
+    }
+
+    /// The most registers that give the same occupancy as `registers`, without spilling more.
+    pub fn ceiling(&self, registers: u32) -> u32 {
+        self.steps().into_iter().find(|&step| step >= registers).unwrap_or(registers)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hopper(bounds: LaunchBounds) -> Occupancy {
+        Occupancy { gpu: Gpu::named("sm_90a"), bounds }
+    }
+
+    #[test]
+    fn steps_without_bounds_are_the_hardware_s() {
+        let occupancy = hopper(LaunchBounds::default());
+        let steps = occupancy.steps();
+        assert_eq!(steps, [32, 40, 48, 56, 64, 72, 80, 96, 128, 168, 255]);
+        let warps: Vec<u32> = steps.iter().map(|&registers| occupancy.warps(registers)).collect();
+        assert_eq!(warps, [64, 48, 40, 36, 32, 28, 24, 20, 16, 12, 8]);
+    }
+
+    #[test]
+    fn launch_bounds_merge_steps_and_cap_them() {
+        let bounds = LaunchBounds { threads: Some(512), ..LaunchBounds::default() };
+        assert_eq!(hopper(bounds).steps(), [32, 40, 64, 128]);
+        assert_eq!(hopper(LaunchBounds { min_blocks: Some(2), ..bounds }).steps(), [32, 40, 64]);
+        assert_eq!(
+            hopper(LaunchBounds { max_registers: Some(50), ..bounds }).steps(),
+            [32, 40, 50]
+        );
+    }
+
+    #[test]
+    fn shared_memory_makes_low_steps_worthless() {
+        let bounds = LaunchBounds { static_shared_bytes: 48 * 1024, ..LaunchBounds::default() };
+        assert_eq!(hopper(bounds).steps(), [128, 168, 255]);
+    }
+}

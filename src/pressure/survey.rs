@@ -1,0 +1,102 @@
+//! One look at a function in SSA form: where everything is, who reads what, and the pressure.
+
+use index_vec::IndexVec;
+use smallvec::SmallVec;
+
+use crate::graph::{Block, Flow};
+use crate::machine::{Class, Function, Inst, Pressure, Reg};
+
+/// The gap before the instruction at `index`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Point {
+    pub block: Block,
+    pub index: usize,
+}
+
+/// One reading of a register.
+#[derive(Clone, Copy, Debug)]
+pub struct Use {
+    pub inst: Inst,
+    /// The edge on which a phi reads it.
+    pub edge: Option<Block>,
+    /// The last point at which the value can be made for it.
+    pub point: Point,
+}
+
+pub struct Survey {
+    pub pressure: Pressure,
+    pub definitions: IndexVec<Reg, Option<Inst>>,
+    pub uses: IndexVec<Reg, SmallVec<[Use; 2]>>,
+    pub points: IndexVec<Inst, Option<Point>>,
+}
+
+impl Survey {
+    pub fn take(function: &Function) -> Survey {
+        let is_terminator = |inst: Inst| function[inst].operation.class == Class::Terminator;
+        let ends: IndexVec<Block, usize> = function
+            .blocks
+            .iter()
+            .map(|insts| insts.partition_point(|&inst| !is_terminator(inst)))
+            .collect();
+        let mut uses = function.reg_map(SmallVec::new());
+        let mut points = function.inst_map(None);
+        for (block, insts) in function.blocks.iter_enumerated() {
+            for (index, &inst) in insts.iter().enumerate() {
+                points[inst] = Some(Point { block, index });
+                for (operand, &reg) in function[inst].uses.iter().enumerate() {
+                    let edge = function[inst].incoming.get(operand).copied();
+                    let point = match edge {
+                        Some(block) => Point { block, index: ends[block] },
+                        None => Point { block, index: index.min(ends[block]) },
+                    };
+                    let list: &mut SmallVec<[Use; 2]> = &mut uses[reg];
+                    if list.last().is_none_or(|last| (last.inst, last.edge) != (inst, edge)) {
+                        list.push(Use { inst, edge, point });
+                    }
+                }
+            }
+        }
+        Survey {
+            pressure: Pressure::compute(function),
+            definitions: function.unique_definitions(),
+            uses,
+            points,
+        }
+    }
+
+    /// The registers that are live at a point, in rising order.
+    pub fn live_at(&self, function: &Function, point: Point) -> Vec<Reg> {
+        let mut live: std::collections::BTreeSet<Reg> =
+            self.pressure.liveness.live_out[point.block].iter().copied().collect();
+        for &inst in function.blocks[point.block][point.index..].iter().rev() {
+            function[inst].defs.iter().for_each(|reg| _ = live.remove(reg));
+            live.extend(function[inst].local_uses());
+        }
+        live.into_iter().collect()
+    }
+
+    /// The uses that keep a register live at a point: those that control can reach from there
+    /// without passing the definition.
+    pub fn uses_beyond(
+        &self,
+        function: &Function,
+        flow: &Flow,
+        reg: Reg,
+        point: Point,
+    ) -> Vec<Use> {
+        let live_in = &self.pressure.liveness.live_in;
+        let mut reached = rustc_hash::FxHashSet::default();
+        let mut pending = vec![point.block];
+        while let Some(block) = pending.pop() {
+            let onward = function.cfg.successors(block).iter().copied();
+            pending.extend(
+                onward.filter(|&to| live_in[to].binary_search(&reg).is_ok() && reached.insert(to)),
+            );
+        }
+        let _ = flow;
+        let is_beyond = |at: Point| {
+            at.block == point.block && at.index >= point.index || reached.contains(&at.block)
+        };
+        self.uses[reg].iter().copied().filter(|found| is_beyond(found.point)).collect()
+    }
+}

@@ -1,0 +1,84 @@
+//! What one compilation shares between its functions: options, statistics and the edit budget.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use serde::Serialize;
+
+use crate::options::Options;
+
+/// The contents of `--stats`.
+#[derive(Clone, Debug, Serialize)]
+pub struct Stats {
+    pub schema: u32,
+    pub rejected_plans: u32,
+    pub functions: Vec<FunctionStats>,
+    pub regions: Vec<RegionStats>,
+}
+
+/// What the pre-RA pass did to one function. Pressure is in 32-bit registers, by Heddle's model.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct FunctionStats {
+    pub function: String,
+    pub pressure_before: u32,
+    pub pressure_after: u32,
+    pub instructions_before: usize,
+    pub instructions_after: usize,
+}
+
+/// One scheduled region. Lengths are in cycles, by Heddle's model.
+#[derive(Clone, Debug, Serialize)]
+pub struct RegionStats {
+    pub function: String,
+    /// `pre-ra` or `post-ra`.
+    pub pass: &'static str,
+    pub instructions: usize,
+    pub pressure_before: u32,
+    pub pressure_after: u32,
+    pub length_before: u32,
+    pub length_after: u32,
+    /// Whether `pressure_after` is proved to be the least that any order gives.
+    pub pressure_optimal: bool,
+}
+
+pub struct Session {
+    pub options: Options,
+    /// Absent unless somebody will read it: filling it means scheduling every region.
+    stats: Option<Mutex<Stats>>,
+    steps_taken: Mutex<u64>,
+}
+
+impl Session {
+    pub fn new(options: Options) -> Session {
+        Session { options, stats: None, steps_taken: Mutex::new(0) }
+    }
+
+    pub fn with_stats(options: Options) -> Session {
+        let stats = Stats { schema: 1, rejected_plans: 0, functions: vec![], regions: vec![] };
+        Session { stats: Some(Mutex::new(stats)), ..Session::new(options) }
+    }
+
+    pub fn stats(&self) -> Option<MutexGuard<'_, Stats>> {
+        self.stats.as_ref().map(lock)
+    }
+
+    pub fn may_change(&self, function: &str) -> bool {
+        self.options.only_function.as_deref().is_none_or(|only| only == function)
+    }
+
+    /// Asks leave for one more step, under `max-edits`. Each step is legal by itself, so the
+    /// machine stage can stop after any of them.
+    pub fn take_step(&self, describe: impl FnOnce() -> String) -> bool {
+        let mut taken = lock(&self.steps_taken);
+        if self.options.max_edits.is_some_and(|limit| *taken >= limit) {
+            return false;
+        }
+        *taken += 1;
+        log::debug!("edit {taken}: {}", describe());
+        true
+    }
+}
+
+/// A panic that was caught leaves counters, which stay meaningful.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
