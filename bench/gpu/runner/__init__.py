@@ -1,0 +1,1 @@
+"""Runs a bundle on a GPU. It needs only the CUDA driver and NumPy."""

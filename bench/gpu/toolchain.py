@@ -1,0 +1,77 @@
+"""Runs the compilers, and skips a step whose command and inputs have not changed."""
+
+import hashlib
+import importlib.metadata
+import subprocess
+import sysconfig
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from .runner.manifest import digest
+
+SM = 90
+PTX_VERSION = "8.8"
+PACKAGES = Path(sysconfig.get_paths()["purelib"])
+CUDA = PACKAGES / "nvidia/cu13"
+RUNTIME = CUDA / "lib/libcudart.so.13"
+NVCC = CUDA / "bin/nvcc"
+CLANG, LLC = "clang++-22", "llc-22"
+PINNED = [
+    "nvidia-cuda-nvcc", "nvidia-cuda-runtime", "nvidia-cuda-cccl", "nvidia-curand", "nvidia-cutlass",
+    "triton", "liger-kernel", "fla-core",
+]  # fmt: skip
+
+Command = Sequence[str | Path]
+
+
+class BuildError(Exception):
+    """A step failed, or made something that could not run."""
+
+
+def run(command: Command) -> str:
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise BuildError(f"{Path(command[0]).name} failed:\n{done.stderr[-4000:]}")
+    return done.stdout
+
+
+class Toolchain:
+    def __init__(self, heddle: Path, heddle_options: list[str], cache: Path) -> None:
+        self.heddle = heddle
+        self.heddle_options = heddle_options
+        self.cache = cache
+        self.versions = {name: importlib.metadata.version(name) for name in PINNED}
+        self.versions["llvm"] = run([CLANG, "--version"]).splitlines()[0]
+        cache.mkdir(parents=True, exist_ok=True)
+
+    def cached(self, name: str, key: object, make: Callable[[Path], object]) -> Path:
+        """The file `name` in the cache, made again unless it was last made with this key."""
+        output, stamp = self.cache / name, self.cache / f"{name}.key"
+        wanted = hashlib.sha256(repr((key, self.versions)).encode()).hexdigest()
+        if not (output.exists() and stamp.exists() and stamp.read_text() == wanted):
+            stamp.unlink(missing_ok=True)
+            make(output)
+            stamp.write_text(wanted)
+        return output
+
+    def step(self, name: str, command: Command, inputs: Sequence[Path]) -> Path:
+        """Runs a command, in which `{out}` stands for the file that it writes."""
+        key = ([str(word) for word in command], [digest(file) for file in inputs])
+        return self.cached(name, key, lambda out: run([str(w).replace("{out}", str(out)) for w in command]))
+
+    def ptx_from_ir(self, ir: Path, arch: str, llvm_flags: Sequence[str] = ()) -> dict[str, Path]:
+        """The PTX of stock LLVM and of Heddle, from the same IR and the same flags."""
+        stock = [LLC, "-O3", f"-mcpu={arch}", f"-mattr=+ptx{PTX_VERSION.replace('.', '')}", *llvm_flags]
+        heddle = [
+            str(self.heddle), "compile", "--arch", arch, "--ptx-version", PTX_VERSION,
+            *(f"--llvm={flag}" for flag in llvm_flags),
+            *(f"--set={option}" for option in self.heddle_options),
+        ]  # fmt: skip
+        return {
+            "llvm": self.step(f"{ir.stem}.llvm.ptx", [*stock, ir, "-o", "{out}"], [ir]),
+            "heddle": self.step(f"{ir.stem}.heddle.ptx", [*heddle, ir, "-o", "{out}"], [ir, self.heddle]),
+        }
+
+    def assemble(self, ptx: Path, arch: str) -> Path:
+        command: Command = [CUDA / "bin/ptxas", f"-arch={arch}", ptx, "-o", "{out}"]
+        return self.step(f"{ptx.stem}.{arch}.cubin", command, [ptx])
