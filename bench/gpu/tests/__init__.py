@@ -1,0 +1,1 @@
+"""Tests of the GPU benchmark that need no GPU. `scripts/gpu-bundle --test` runs them."""

@@ -1,0 +1,88 @@
+"""What the builder makes."""
+
+import ctypes
+import os
+import re
+import tempfile
+import unittest
+from pathlib import Path
+
+from ..build import SIZE_LIMIT, bundle_bytes, start_bundle
+from ..build_cuda import ARCH, SOURCES
+from ..build_triton import ARCH as TRITON_ARCH
+from ..build_triton import LLVM_FLAGS, check_parameters
+from ..runner.manifest import Manifest
+from ..toolchain import SM, BuildError, Toolchain, run
+from ..workloads import CudaRecipe, recipes
+from .fixtures import bundle, manifest, tools
+
+
+class Bundle(unittest.TestCase):
+    def test_each_recipe_has_its_entry_and_an_output(self) -> None:
+        every = recipes(is_small=False)
+        listed = {(r.source, name) for name, r in every.items() if isinstance(r, CudaRecipe)}
+        defined = {
+            (file.stem, name)
+            for file in SOURCES.glob("*.cu")
+            for name in re.findall(r"^WORKLOAD\((\w+)\)", file.read_text(), re.MULTILINE)
+        }
+        self.assertEqual(listed, defined)
+        self.assertGreaterEqual(len(every), 15)
+        for name, recipe in every.items():
+            self.assertTrue(any(getattr(a, "is_output", False) for a in recipe.arguments.values()), name)
+
+    def test_the_manifest_describes_the_folder(self) -> None:
+        self.assertEqual(manifest().build_failures, {})
+        self.assertEqual(Manifest.read(bundle()), manifest())
+        self.assertEqual(manifest().damaged_files(bundle()), [])
+        self.assertLess(bundle_bytes(bundle()), SIZE_LIMIT)
+        for workload in manifest().workloads:
+            compilers = ["llvm", "heddle"] if workload.launch else ["llvm", "heddle", "nvcc"]
+            self.assertEqual(list(workload.builds), compilers)
+            self.assertLessEqual(set(workload.builds.values()), manifest().files.keys())
+
+    def test_each_build_holds_its_own_compilers_code(self) -> None:
+        for workload in manifest().workloads:
+            for compiler in ("llvm", "heddle"):
+                file = bundle() / workload.builds[compiler]
+                self.assertIn(f".{compiler}.", file.name)
+                cubin = tools().cache / (file.name if workload.launch else f"{file.stem}.{ARCH}.cubin")
+                self.assertTrue(cubin.read_bytes() in file.read_bytes(), file)
+
+    def test_libraries_link_with_the_real_runtime_and_export_only_workloads(self) -> None:
+        libraries = list((bundle() / "code").glob("*.so"))
+        self.assertTrue(libraries)
+        for library in libraries:
+            ctypes.CDLL(str(library), os.RTLD_NOW)
+            for symbol in run(["nm", "--dynamic", "--defined-only", "--just-symbols", library]).split():
+                self.assertRegex(symbol, "^workload_")
+
+    def test_heddle_with_its_passes_off_is_the_baseline(self) -> None:
+        """Otherwise a ratio would measure a difference in flags."""
+        manifest()
+        with tempfile.TemporaryDirectory() as folder:
+            off = Toolchain(tools().heddle, ["ir=off", "machine=off"], Path(folder))
+            for name, arch, flags in (("cub_scan", ARCH, []), ("triton_rope", TRITON_ARCH, LLVM_FLAGS)):
+                ptx = off.ptx_from_ir(tools().cache / f"{name}.ll", arch, flags)
+                self.assertTrue(ptx["llvm"].read_text() == ptx["heddle"].read_text(), name)
+                self.assertIn(f".target sm_{SM}", ptx["llvm"].read_text())
+
+    def test_a_wrong_parameter_list_stops_the_build(self) -> None:
+        ptx = ".entry k(\n.param .u64 .ptr .global .align 1 k_param_0,\n.param .f32 k_param_1\n)"
+        check_parameters(ptx, "k", {"pointer": None, "scale": 1.0})
+        self.assertRaises(BuildError, check_parameters, ptx, "k", {"scale": 1.0, "pointer": None})
+        self.assertRaises(BuildError, check_parameters, ptx, "k", {"pointer": None})
+
+    def test_a_step_runs_again_only_if_its_input_changed(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            scratch, source = Toolchain(tools().heddle, [], Path(folder)), Path(folder, "source")
+            for text in ("a", "a", "b"):
+                source.write_text(text)
+                log = scratch.step("log", ["sh", "-c", 'cat "$0" >> "$1"', source, "{out}"], [source])
+            self.assertEqual(log.read_text(), "ab")
+
+    def test_another_folder_is_not_overwritten(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "notes").write_text("mine")
+            self.assertRaises(BuildError, start_bundle, Path(folder))
+            self.assertEqual(os.listdir(folder), ["notes"])

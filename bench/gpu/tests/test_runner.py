@@ -1,0 +1,157 @@
+"""The bundle's one command, from end to end, on the mock."""
+
+import shutil
+import struct
+import tempfile
+import unittest
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..runner.latency import PROBES
+from ..runner.manifest import Array, Manifest
+from .fixtures import bundle, manifest, run
+from .mock import Outcome
+
+HEDDLE_IMAGE, NVCC_IMAGE = 1, 2
+TWO = ("--only=cub_scan_f64", "--only=triton_rope")
+
+
+def shape(launch: dict[str, Any]) -> object:
+    sizes = [len(parameter) for parameter in launch["parameters"]]
+    return launch["grid"], launch["threads"], launch["max_threads"], launch["shared"], sizes
+
+
+class GoodRun(unittest.TestCase):
+    outcome: Outcome
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        cls.outcome = run()
+
+    def launches_by_workload(self) -> dict[str, list[dict[str, Any]]]:
+        processes: dict[int, list[dict[str, Any]]] = {}
+        for launch in self.outcome.launches:
+            if not launch["kernel"].startswith("latency_"):
+                processes.setdefault(launch["process"], []).append(launch)
+        return dict(zip(self.outcome.workloads, processes.values(), strict=True))
+
+    def test_everything_passes_and_the_card_is_named(self) -> None:
+        self.assertEqual(self.outcome.status, 0, self.outcome.output)
+        self.assertEqual(list(self.outcome.workloads), [workload.name for workload in manifest().workloads])
+        self.assertEqual(self.outcome.results["card"]["name"], "Mock GPU")
+        self.assertIn("Mock GPU: sm_90, 132 SMs", self.outcome.output)
+        self.assertEqual(self.outcome.results["latency_cycles"], dict.fromkeys(PROBES, 7))
+
+    def test_each_time_is_of_that_builds_kernels_and_nothing_else(self) -> None:
+        for name, workload in self.outcome.workloads.items():
+            nvcc = {} if name.startswith("triton") else {"nvcc": 3}
+            self.assertEqual(workload["ratios"], {"heddle": 2, "control": 1} | nvcc, name)
+            self.assertEqual({len(times) for times in workload["milliseconds"].values()}, {2})
+        self.assertRegex(self.outcome.output, r"fp64_pow +1.000 +2.000 +3.000 +2.000 +3.000 +1.000 +ok")
+
+    def test_clang_and_nvcc_agree_on_launch_shapes_and_parameter_sizes(self) -> None:
+        for name, launches in self.launches_by_workload().items():
+            shapes = [[shape(launch) for launch in launches if launch["image"] == i] for i in range(3)]
+            self.assertTrue(shapes[HEDDLE_IMAGE], name)
+            # Stock LLVM runs twice as often, being the control too.
+            self.assertEqual(shapes[0], 2 * shapes[HEDDLE_IMAGE], name)
+            if not name.startswith("triton"):
+                self.assertEqual(shapes[NVCC_IMAGE], shapes[HEDDLE_IMAGE], name)
+
+    def test_triton_kernels_receive_their_arguments(self) -> None:
+        launches = self.launches_by_workload()
+        for workload in [workload for workload in manifest().workloads if workload.launch]:
+            received = map(bytes.fromhex, launches[workload.name][0]["parameters"])
+            for (name, argument), value in zip(workload.arguments.items(), received, strict=True):
+                if isinstance(argument, Array):
+                    self.assertGreater(struct.unpack("Q", value)[0], 0, name)
+                else:
+                    code = "Q" if argument is None else "f" if isinstance(argument, float) else "i"
+                    self.assertEqual(value, struct.pack(code, argument or 0), name)
+
+
+class PlantedFaults(unittest.TestCase):
+    def first_of_two(self, fault: str, *arguments: str) -> dict[str, Any]:
+        """The scan's result, once it is certain that the workload after it came to no harm."""
+        outcome = run(*TWO, *arguments, fault=f"{fault} DeviceScanKernel")
+        self.assertEqual(outcome.status, 1, outcome.output)
+        self.assertRegex(outcome.output, "cub_scan_f64 .* (MISMATCH|FAILED)")
+        self.assertEqual(outcome.results["geometric_means"]["heddle"]["ratio"], 2)
+        self.assertRegex(outcome.output, "triton_rope .* ok")
+        return outcome.workloads["cub_scan_f64"]
+
+    def test_one_wrong_bit_is_reported_and_earns_no_ratio(self) -> None:
+        scan = self.first_of_two(f"wrong {HEDDLE_IMAGE}")
+        self.assertEqual(list(scan["mismatches"]), ["heddle"])
+        self.assertRegex(scan["mismatches"]["heddle"], r"^sums: 1 of \d+ elements differ; element 0 ")
+        self.assertEqual(list(scan["ratios"]), ["nvcc", "control"])
+
+    def test_a_build_that_writes_nothing_does_not_inherit_the_last_output(self) -> None:
+        self.assertEqual(list(self.first_of_two(f"idle {HEDDLE_IMAGE}")["mismatches"]), ["heddle"])
+        in_place = run("--only=triton_rope", fault=f"idle {HEDDLE_IMAGE} rope").workloads["triton_rope"]
+        self.assertEqual(list(in_place["mismatches"]), ["heddle"])
+
+    def test_a_reference_that_writes_nothing_is_reported(self) -> None:
+        scan = self.first_of_two("idle 0")
+        self.assertIn("not written", scan["mismatches"]["llvm"])
+        self.assertEqual(scan["ratios"], {})
+
+    def test_only_nvcc_may_round_differently(self) -> None:
+        self.assertEqual(run("--only=fp64_pow", fault=f"wrong {NVCC_IMAGE} Pow").status, 0)
+        self.assertEqual(run("--only=fp64_pow", fault=f"wrong {HEDDLE_IMAGE} Pow").status, 1)
+
+    def test_a_failed_launch_names_its_build(self) -> None:
+        self.assertEqual(self.first_of_two(f"fail {NVCC_IMAGE}")["error"], "nvcc: a planted failure")
+
+    def test_a_crash(self) -> None:
+        self.assertIn("status 99", self.first_of_two(f"crash {HEDDLE_IMAGE}")["error"])
+
+    def test_a_hang(self) -> None:
+        scan = self.first_of_two(f"hang {HEDDLE_IMAGE}", "--workload-seconds=4")
+        self.assertEqual(scan["error"], "stopped after 4 s")
+
+    def test_the_total_time_is_bounded(self) -> None:
+        outcome = run(*TWO, "--total-seconds=2", fault="hang 0 DeviceScanKernel")
+        self.assertIn("time limit", outcome.workloads["triton_rope"]["error"])
+        self.assertLess(outcome.results["seconds"], 30)
+
+
+class AlteredBundles(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()), "moved")
+        shutil.copytree(bundle(), self.folder)
+        self.manifest = Manifest.read(self.folder)
+        self.workloads = {workload.name: workload for workload in self.manifest.workloads}
+
+    def error_of(self, name: str) -> str:
+        outcome = run(f"--only={name}", folder=self.folder)
+        self.assertEqual(outcome.status, 1, outcome.output)
+        return str(outcome.workloads[name]["error"])
+
+    def test_a_damaged_file_is_named(self) -> None:
+        (self.folder / "code/fp64_math.heddle.so").write_text("cut short")
+        outcome = run(folder=self.folder)
+        self.assertEqual((outcome.status, outcome.launches), (1, []))
+        self.assertIn("code/fp64_math.heddle.so", outcome.output)
+
+    def test_an_array_of_the_wrong_size_is_refused(self) -> None:
+        self.workloads["fp64_pow"].arguments["n"] = 7
+        self.manifest.write(self.folder)
+        self.assertIn("x must hold 7 elements", self.error_of("fp64_pow"))
+
+    def test_the_mock_counts_parameters(self) -> None:
+        del self.workloads["triton_rope"].arguments["profile_scratch"]
+        self.manifest.write(self.folder)
+        self.assertIn("wrong number of parameters", self.error_of("triton_rope"))
+
+    def test_another_gpu_is_refused(self) -> None:
+        replace(self.manifest, sm=80).write(self.folder)
+        self.assertEqual(self.error_of("fp64_pow"), "built for sm_80, not sm_90")
+
+    def test_a_workload_that_did_not_build_counts_as_failed(self) -> None:
+        replace(self.manifest, build_failures={"broken": "ptxas failed"}).write(self.folder)
+        self.assertEqual(self.error_of("broken"), "ptxas failed")
+
+    def test_an_unknown_name_is_bad_usage(self) -> None:
+        self.assertEqual(run("--only=nothing", folder=self.folder).status, 2)
