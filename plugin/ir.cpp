@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/InlineAsm.h"
@@ -87,6 +88,16 @@ void emit_remark(const Function &F, const Instruction *At, const Remark &R) {
 void diagnose(const Function &F, rust::Str Message, bool IsError) {
   F.getContext().diagnose(
       DiagnosticInfoGeneric(Twine(fromRust(Message)), IsError ? DS_Error : DS_Warning));
+}
+
+rust::String short_name(rust::Str Symbol) {
+  std::string Mangled(Symbol);
+  ItaniumPartialDemangler Demangler;
+  if (Demangler.partialDemangle(Mangled.c_str()) || !Demangler.isFunction())
+    return toRust(Mangled);
+  std::unique_ptr<char, decltype(&std::free)> Name(Demangler.getFunctionBaseName(nullptr, nullptr),
+                                                   std::free);
+  return toRust(Name.get());
 }
 
 } // namespace heddle

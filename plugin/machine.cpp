@@ -2,6 +2,7 @@
 
 #include "bridge.h"
 
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
@@ -50,6 +51,15 @@ RawInstruction describe(const MachineInstr &MI) {
   return Raw;
 }
 
+bool hasFixedUnrolling(const BasicBlock *Latch) {
+  if (!Latch)
+    return true;
+  MDNode *Loop = Latch->getTerminator()->getMetadata(LLVMContext::MD_loop);
+  return any_of(ArrayRef<StringRef>{"disable", "enable", "full", "count"}, [&](StringRef Kind) {
+    return Loop && findOptionMDForLoopID(Loop, ("llvm.loop.unroll." + Kind).str());
+  });
+}
+
 uint64_t staticSharedBytes(const MachineFunction &MF) {
   SmallPtrSet<const GlobalValue *, 8> Seen;
   uint64_t Bytes = 0;
@@ -89,6 +99,7 @@ RawFunction MachineView::snapshot() const {
   for (const MachineBasicBlock *MBB : Blocks) {
     RawBlock Block{};
     Block.number = MBB->getNumber();
+    Block.has_fixed_unrolling = hasFixedUnrolling(MBB->getBasicBlock());
     for (const MachineBasicBlock *Successor : MBB->successors())
       Block.successors.push_back(Successor->getNumber());
     for (const MachineInstr &MI : *MBB)
@@ -143,6 +154,16 @@ void MachineView::forget_debug_value(uint32_t Instr) {
 void MachineView::arrange(uint32_t Block, rust::Slice<const uint32_t> Order) {
   for (uint32_t Instr : Order)
     Blocks[Block]->splice(Blocks[Block]->end(), Instrs[Instr]->getParent(), Instrs[Instr]);
+}
+
+void MachineView::forbid_unrolling(uint32_t Latch) {
+  // The printer looks for the mark on the IR branch that the machine block came from.
+  auto *Branch = const_cast<Instruction *>(Blocks[Latch]->getBasicBlock()->getTerminator());
+  LLVMContext &Context = Branch->getContext();
+  MDNode *Mark = MDNode::get(Context, MDString::get(Context, "llvm.loop.unroll.disable"));
+  Branch->setMetadata(LLVMContext::MD_loop,
+                      makePostTransformationMetadata(
+                          Context, Branch->getMetadata(LLVMContext::MD_loop), {}, {Mark}));
 }
 
 void MachineView::clear_kill_flags() {

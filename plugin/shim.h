@@ -55,6 +55,7 @@ void remove_unreachable_blocks(llvm::Function &F);
 bool wants_remarks(const llvm::Function &F, rust::Str Pass);
 void emit_remark(const llvm::Function &F, const llvm::Instruction *At, const Remark &R);
 void diagnose(const llvm::Function &F, rust::Str Message, bool IsError);
+rust::String short_name(rust::Str Symbol);
 
 // codegen.cpp
 
@@ -88,6 +89,7 @@ public:
   void erase(uint32_t Instr);
   void forget_debug_value(uint32_t Instr);
   void arrange(uint32_t Block, rust::Slice<const uint32_t> Order);
+  void forbid_unrolling(uint32_t Latch);
   void clear_kill_flags();
 
 private:

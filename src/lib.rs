@@ -4,6 +4,7 @@
 //! are its interface; `docs/architecture.md` is the way into the source.
 
 mod adce;
+mod assembler;
 mod cli;
 mod divergence;
 mod graph;
@@ -16,6 +17,7 @@ mod report;
 mod sched;
 mod session;
 mod stage;
+mod tune;
 mod verify;
 
 /// The `heddle` command. It is public only so that the binary can call it.

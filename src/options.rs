@@ -1,6 +1,8 @@
 //! Every option, declared once. The hosts' `-heddle-NAME` flags, `--set NAME=VALUE`, the help text
 //! and `docs/options.md` all derive from the table at the end of this file.
 
+use std::path::PathBuf;
+
 use thiserror::Error;
 
 #[derive(Debug, Error, PartialEq, Eq)]
@@ -75,13 +77,27 @@ macro_rules! plain_values {
 
 plain_values!(u16 => "N", u32 => "N", u64 => "N", String => "NAME");
 
+impl Value for PathBuf {
+    fn values() -> String {
+        "FILE".into()
+    }
+
+    fn parse(text: &str) -> Option<PathBuf> {
+        String::parse(text).map(PathBuf::from)
+    }
+
+    fn show(&self) -> String {
+        self.display().to_string()
+    }
+}
+
 impl<T: Value> Value for Option<T> {
     fn values() -> String {
         T::values()
     }
 
     fn parse(text: &str) -> Option<Option<T>> {
-        T::parse(text).map(Some)
+        T::parse(text).map(Some).or((text == "none").then_some(None))
     }
 
     fn show(&self) -> String {
@@ -145,6 +161,11 @@ macro_rules! options {
                 },)*]
             }
 
+            /// Each option's name and value, as [`Options::set`] takes them.
+            pub fn values(&self) -> Vec<(String, String)> {
+                vec![$((stringify!($field).replace('_', "-"), self.$field.show()),)*]
+            }
+
             pub fn set(&mut self, name: &str, value: &str) -> Result<(), OptionError> {
                 $(if name == stringify!($field).replace('_', "-") {
                     self.$field = Value::parse(value).ok_or_else(|| OptionError::Value {
@@ -174,10 +195,14 @@ options! {
     /// Run the machine stage.
     machine: bool = true,
 
+    /// Run ADCE in the IR stage.
+    adce: bool = true,
     /// Let ADCE remove branches that decide nothing live.
     adce_remove_control_flow: bool = true,
     /// Let ADCE remove dead loops that are provably finite or marked `mustprogress`.
     adce_remove_loops: bool = true,
+    /// Remove the stack slots that nothing live reads, and all that is stored in them.
+    dead_slots: bool = true,
     /// Put fences around acquire and release `atomicrmw`, which LLVM 22 prints as relaxed.
     atomic_fences: bool = true,
 
@@ -193,6 +218,21 @@ options! {
     keep_if_worse: bool = false,
     /// Sink and recompute cheap values to lower the peak of register pressure.
     rematerialize: bool = true,
+    /// Let that include floating-point values.
+    remat_float: bool = false,
+    /// Lower the peak by this many percent, or as near as can be, without weighing the cost.
+    remat_percent: Option<u32> = None,
+    /// Compute values earlier where that lowers the peak, undoing LLVM's machine sinking.
+    hoist: bool = true,
+    /// Reorder the regions that set the peak, where that gains warps.
+    reorder_for_pressure: bool = true,
+    /// Issue loads ahead of stores that only the IR knows to be disjoint, if registers are spare.
+    batch_loads: bool = true,
+    /// Stop ptxas from unrolling a loop where that would cost warps and hide no more latency.
+    limit_unrolling: bool = true,
+
+    /// Replay the choices that `heddle compile --tune --save-tuning` wrote to this file.
+    tuning: Option<PathBuf> = None,
 
     /// Change no function but this one, named as in the IR.
     only_function: Option<String> = None,

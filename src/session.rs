@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use serde::Serialize;
 
 use crate::options::Options;
+use crate::tune::{self, Tuning};
 
 /// The contents of `--stats`.
 #[derive(Clone, Debug, Serialize)]
@@ -15,17 +16,17 @@ pub struct Stats {
     pub regions: Vec<RegionStats>,
 }
 
-/// What the pre-RA pass did to one function. Pressure is in 32-bit registers, by Heddle's model.
+/// What the pre-RA pass did to one function. Registers are those that ptxas is expected to use.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct FunctionStats {
     pub function: String,
-    pub pressure_before: u32,
-    pub pressure_after: u32,
+    pub registers_before: u32,
+    pub registers_after: u32,
     pub instructions_before: usize,
     pub instructions_after: usize,
 }
 
-/// One scheduled region. Lengths are in cycles, by Heddle's model.
+/// One scheduled region. Pressure is in registers and length in cycles, both by Heddle's model.
 #[derive(Clone, Debug, Serialize)]
 pub struct RegionStats {
     pub function: String,
@@ -42,27 +43,34 @@ pub struct RegionStats {
 
 pub struct Session {
     pub options: Options,
+    tuning: Option<Tuning>,
     /// Absent unless somebody will read it: filling it means scheduling every region.
     stats: Option<Mutex<Stats>>,
     steps_taken: Mutex<u64>,
 }
 
 impl Session {
-    pub fn new(options: Options) -> Session {
-        Session { options, stats: None, steps_taken: Mutex::new(0) }
+    pub fn new(options: Options, tuning: Option<Tuning>) -> Session {
+        Session { options, tuning, stats: None, steps_taken: Mutex::new(0) }
     }
 
-    pub fn with_stats(options: Options) -> Session {
+    pub fn collect_stats(&mut self) {
         let stats = Stats { schema: 1, rejected_plans: 0, functions: vec![], regions: vec![] };
-        Session { stats: Some(Mutex::new(stats)), ..Session::new(options) }
+        self.stats = Some(Mutex::new(stats));
     }
 
     pub fn stats(&self) -> Option<MutexGuard<'_, Stats>> {
         self.stats.as_ref().map(lock)
     }
 
-    pub fn may_change(&self, function: &str) -> bool {
-        self.options.only_function.as_deref().is_none_or(|only| only == function)
+    /// The options for one function, or none if it is to be left alone.
+    pub fn options_for(&self, function: &str, is_kernel: bool) -> Option<Options> {
+        if self.options.only_function.as_deref().is_some_and(|only| only != function) {
+            return None;
+        }
+        let settings = self.tuning.as_ref().and_then(|tuning| tuning.settings(function, is_kernel));
+        let tuned = settings.and_then(|settings| tune::apply(settings, &self.options).ok());
+        Some(tuned.unwrap_or_else(|| self.options.clone()))
     }
 
     /// Asks leave for one more step, under `max-edits`. Each step is legal by itself, so the

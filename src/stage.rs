@@ -1,33 +1,122 @@
-//! The machine stage's driver.
+//! The machine stage's driver: plans one pass over one function.
 
-use crate::machine::{AliasOracle, Edit, Editor, Function, Pressure};
-use crate::session::Session;
+use crate::machine::{AliasOracle, Edit, Editor, Function, Pressure, forecast};
+use crate::options::Options;
+use crate::session::{FunctionStats, Session};
+use crate::{pressure, sched};
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(format!("K_{name}")).ok().map_or(default, |v| v.parse().unwrap())
+/// What the transformations of one function work with, and what they have to say.
+pub struct Job<'a> {
+    pub session: &'a Session,
+    pub options: &'a Options,
+    pub aliases: &'a dyn AliasOracle,
+    function: &'a str,
+    remarks: Vec<(&'static str, String)>,
 }
 
-pub struct Outcome {
+impl Job<'_> {
+    /// Asks leave for one more step, under `max-edits`.
+    pub fn take_step(&self, describe: impl FnOnce() -> String) -> bool {
+        self.session.take_step(|| format!("{}: {}", self.function, describe()))
+    }
+
+    pub fn remark(&mut self, name: &'static str, message: String) {
+        self.remarks.push((name, message));
+    }
+}
+
+pub struct Plan {
     pub edits: Vec<Edit>,
+    /// Names and messages, for when the edits are made.
     pub remarks: Vec<(&'static str, String)>,
 }
 
-pub fn plan(function: &Function, aliases: &dyn AliasOracle, session: &Session) -> Outcome {
-    let mut editor = Editor::new(function.clone());
-    let before = Pressure::compute(function).peak;
-    if function.is_ssa && session.options.rematerialize {
-        crate::pressure::run(&mut editor, session);
+pub fn plan(
+    function: &Function,
+    aliases: &dyn AliasOracle,
+    session: &Session,
+    options: &Options,
+) -> Plan {
+    let mut job = Job { session, options, aliases, function: &function.name, remarks: vec![] };
+    let mut editor = Editor::new(function);
+    if function.is_ssa && (options.rematerialize || options.hoist) {
+        pressure::lower_peak(&mut editor, &mut job);
     }
-    if function.is_ssa || session.options.scheduler == crate::options::Scheduler::Random {
-        crate::sched::run(&mut editor, aliases, session);
+    sched::run(&mut editor, &mut job);
+    if function.is_ssa && options.limit_unrolling {
+        pressure::limit_unrolling(&mut editor, &mut job);
     }
-    if function.is_ssa {
-        log::info!(
-            "PEAK {} {} {}",
-            function.name,
-            before,
-            Pressure::compute(editor.function()).peak
+
+    let registers = |function| forecast::registers(Pressure::compute(function).peak);
+    if let Some(mut stats) = session.stats().filter(|_| function.is_ssa) {
+        stats.functions.push(FunctionStats {
+            function: function.name.clone(),
+            registers_before: registers(function),
+            registers_after: registers(editor.function()),
+            instructions_before: function.instruction_count(),
+            instructions_after: editor.function().instruction_count(),
+        });
+    }
+    Plan { edits: editor.into_plan(), remarks: job.remarks }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::Inst;
+    use crate::machine::builder::random_function;
+    use crate::verify;
+
+    /// The plans for random functions under some options. Each has passed the checker.
+    fn plans(settings: &str, is_ssa: bool) -> Vec<(Function, Function)> {
+        let mut options = Options::default();
+        for (name, value) in settings.split_whitespace().filter_map(|word| word.split_once('=')) {
+            options.set(name, value).unwrap();
+        }
+        let aliases = |a: Inst, b: Inst| (a.index() + b.index()).is_multiple_of(3);
+        let checked = |seed: u64| {
+            let function =
+                random_function(seed, is_ssa, if seed.is_multiple_of(10) { 400 } else { 30 });
+            let session = Session::new(Options { seed, ..options.clone() }, None);
+            let edits = plan(&function, &aliases, &session, &session.options).edits;
+            let result = verify::check(&function, &edits, &aliases);
+            let result = result.unwrap_or_else(|error| panic!("{settings}, seed {seed}: {error}"));
+            (!edits.is_empty()).then_some((function, result))
+        };
+        let plans: Vec<_> = (0..100).filter_map(checked).collect();
+        assert!(
+            plans.len() > 10 || settings.contains("max-edits"),
+            "{settings}: {} plans",
+            plans.len()
         );
+        plans
     }
-    Outcome { edits: editor.into_plan(), remarks: vec![] }
+
+    fn peak(function: &Function) -> u32 {
+        Pressure::compute(function).peak
+    }
+
+    #[test]
+    fn every_random_order_is_legal() {
+        plans("scheduler=random", true);
+        plans("scheduler=random", false);
+    }
+
+    #[test]
+    fn moving_values_is_legal_and_lowers_the_peak() {
+        for only in ["", "hoist=off", "rematerialize=off", "max-edits=1"] {
+            for (old, new) in plans(&format!("remat-percent=100 batch-loads=off {only}"), true) {
+                assert!(peak(&new) <= peak(&old));
+            }
+        }
+    }
+
+    #[test]
+    fn scheduling_for_latency_stays_within_the_step() {
+        for is_ssa in [true, false] {
+            for (old, new) in plans("keep-if-worse=on rematerialize=off hoist=off", is_ssa) {
+                assert!(peak(&new) <= forecast::headroom(&old.occupancy(), peak(&old)));
+            }
+        }
+    }
 }

@@ -7,14 +7,14 @@
 
 mod rules;
 
-pub use rules::{Rule, kept_in_divergent_regions};
+pub use rules::kept_in_divergent_regions;
 
 use std::collections::VecDeque;
 
 use index_vec::IndexVec;
 
 use crate::graph::{Block, Flow, PostDomTree};
-use crate::ir::{Function, Value};
+use crate::ir::{Access, Function, Slots, Value};
 use crate::options::Options;
 
 /// The edits that remove a function's dead code. Blocks that they cut off go too.
@@ -31,15 +31,28 @@ impl Sweep {
     }
 }
 
-pub fn plan(function: &Function, flow: &Flow, options: &Options) -> Sweep {
+/// Finds the dead code. Without `slots` this is ADCE proper, which keeps every store. With them, a
+/// store to a private group of stack slots is no root, but comes alive with a load from the group.
+pub fn plan(function: &Function, flow: &Flow, slots: Option<&Slots>, options: &Options) -> Sweep {
     let post_dominators = PostDomTree::compute(&function.cfg, &flow.dfs);
+    let mut roots = rules::roots(function, flow, &post_dominators, options);
+    let mut writes = function.map(vec![]);
+    roots.retain(|&root| match slots.and_then(|slots| slots.access(function, root)) {
+        Some(Access::Writes(group)) => {
+            writes[group].push(root);
+            false
+        }
+        _ => true,
+    });
     let mut marks = Marks {
         function,
         flow,
+        slots,
+        writes,
         deciders: post_dominators.control_dependences(),
         live: function.map(false),
         matters: function.cfg.map(false),
-        pending: rules::roots(function, flow, &post_dominators, options),
+        pending: roots,
     };
     marks.propagate();
     marks.sweep(&post_dominators)
@@ -48,6 +61,9 @@ pub fn plan(function: &Function, flow: &Flow, options: &Options) -> Sweep {
 struct Marks<'a> {
     function: &'a Function,
     flow: &'a Flow,
+    slots: Option<&'a Slots>,
+    /// For each private group of slots, the writes that are not yet live.
+    writes: IndexVec<Value, Vec<Value>>,
     /// The branches that each block is control dependent on.
     deciders: IndexVec<Block, Vec<Block>>,
     live: IndexVec<Value, bool>,
@@ -70,6 +86,11 @@ impl Marks<'_> {
             }
             self.pending.extend(&function[value].operands);
             self.mark_block(block);
+            if let Some(Access::Reads(group)) =
+                self.slots.and_then(|slots| slots.access(function, value))
+            {
+                self.pending.append(&mut self.writes[group]);
+            }
             // A phi tells by which edge control came.
             for (_, predecessor) in function.incoming(value) {
                 self.mark_block(predecessor);

@@ -31,7 +31,7 @@ impl std::fmt::Display for Rule {
 
 fn protection(function: &Function, value: Value) -> Option<Rule> {
     match &function[value].op {
-        Op::Store | Op::Atomic => Some(Rule::Memory),
+        Op::Store { .. } | Op::Atomic => Some(Rule::Memory),
         Op::Call(call) if call.is_convergent => Some(Rule::Convergent),
         Op::Load { is_ordered: true } => Some(Rule::SideEffect),
         // The carry that it sets is no result that LLVM can see.

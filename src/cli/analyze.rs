@@ -25,7 +25,9 @@ struct Analysis {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let context = Context::new();
-    let module = files::read_module(&context, &arguments.input)?;
+    let module = context
+        .parse(&files::read(&arguments.input)?, &files::display_name(&arguments.input))
+        .map_err(Failure::Input)?;
     let triple = module.triple();
     if !triple.is_empty() && !triple.starts_with("nvptx") {
         eprintln!("heddle: warning: this IR is for {triple}; it is analysed as if it ran on a GPU");

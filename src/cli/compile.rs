@@ -1,11 +1,12 @@
 //! `heddle compile`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::{Failure, files};
+use super::{Failure, files, tune};
 use crate::llvm::{self, Context, Module, Target};
 use crate::options::Options;
 use crate::session::Session;
+use crate::tune::Tuning;
 
 const DEFAULT_GPU: &str = "sm_90";
 
@@ -37,6 +38,12 @@ pub struct Arguments {
     /// Write what the machine stage did to each function and region, as JSON
     #[arg(long, value_name = "FILE")]
     stats: Option<PathBuf>,
+    /// Build each kernel in several ways, and keep the one that ptxas makes most of
+    #[arg(long)]
+    tune: bool,
+    /// Add the choices of --tune to this file, which the option `tuning` replays
+    #[arg(long, value_name = "FILE", requires = "tune")]
+    save_tuning: Option<PathBuf>,
 }
 
 pub fn options_help() -> String {
@@ -90,7 +97,7 @@ impl Arguments {
     }
 
     /// clang records its GPU and PTX version on each function. The version serves only that GPU.
-    fn target(&self, module: &Module) -> Target {
+    fn target(&self, module: &Module) -> (String, Option<u32>) {
         let recorded = module.function_attribute("target-cpu").and_then(|gpu| parse_gpu(&gpu).ok());
         let gpu = self.arch.as_deref().or(recorded.as_deref()).unwrap_or(DEFAULT_GPU);
         let ptx_version = self.ptx_version.or_else(|| {
@@ -101,37 +108,93 @@ impl Arguments {
                 features.split(',').filter_map(|name| name.strip_prefix("+ptx")?.parse().ok());
             versions.filter(|version| llvm::known_ptx_versions().contains(version)).max()
         });
-        Target::new(gpu, ptx_version)
+        (gpu.into(), ptx_version)
+    }
+}
+
+/// The input files, read once. Each build parses them anew, since it uses its module up.
+struct Sources<'a> {
+    arguments: &'a Arguments,
+    input: Vec<u8>,
+    libdevice: Option<(&'a Path, Vec<u8>)>,
+}
+
+impl<'a> Sources<'a> {
+    fn read(arguments: &'a Arguments) -> Result<Sources<'a>, Failure> {
+        let libdevice = arguments.libdevice.as_deref().map(|path| Ok((path, files::read(path)?)));
+        Ok(Sources {
+            arguments,
+            input: files::read(&arguments.input)?,
+            libdevice: libdevice.transpose()?,
+        })
+    }
+
+    fn parse<'c>(&self, context: &'c Context) -> Result<Module<'c>, String> {
+        let name = files::display_name(&self.arguments.input);
+        let module = context.parse(&self.input, &name)?;
+        require_nvptx64(&module, &name)?;
+        Ok(module)
+    }
+
+    fn build(&self, session: &Session) -> Result<Vec<u8>, String> {
+        let context = Context::new();
+        let mut module = self.parse(&context)?;
+        let (gpu, ptx_version) = self.arguments.target(&module);
+        if let Some((path, bytes)) = &self.libdevice
+            && !module.link(context.parse(bytes, &files::display_name(path))?)
+        {
+            return Err(format!("cannot link {}", path.display()));
+        }
+        module.compile(&mut Target::new(&gpu, ptx_version), self.arguments.optimize, session)
+    }
+
+    /// Returns the choices, after those that the file to save them in holds already.
+    fn tune(&self, options: &Options) -> Result<Tuning, Failure> {
+        let (gpu, _) = self.arguments.target(&self.parse(&Context::new()).map_err(Failure::Input)?);
+        let earlier =
+            self.arguments.save_tuning.as_deref().map(|path| tune::earlier_choices(path, &gpu));
+        let earlier = earlier.transpose()?.flatten();
+        let build = |options, tuning| {
+            let ptx = self.build(&Session::new(options, Some(tuning)))?;
+            Ok(String::from_utf8_lossy(&ptx).into_owned())
+        };
+        let mut tuning = tune::run(options, &gpu, &build)?;
+        for (kernel, settings) in earlier.into_iter().flat_map(|earlier| earlier.kernels) {
+            tuning.kernels.entry(kernel).or_insert(settings);
+        }
+        Ok(tuning)
     }
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (options, output) = (arguments.options()?, arguments.output()?);
     llvm::set_llvm_flags(&arguments.llvm).map_err(Failure::Usage)?;
-    let session = if arguments.stats.is_some() {
-        Session::with_stats(options)
-    } else {
-        Session::new(options)
+    let sources = Sources::read(arguments)?;
+    let tuning = match &options.tuning {
+        Some(_) if arguments.tune => {
+            return Err(Failure::Usage(
+                "--tune makes new choices, and tuning= replays old ones; give one".into(),
+            ));
+        }
+        Some(path) => Some(Tuning::read(path).map_err(Failure::Input)?),
+        None => arguments.tune.then(|| sources.tune(&options)).transpose()?,
     };
-
-    let context = Context::new();
-    let mut module = files::read_module(&context, &arguments.input)?;
-    require_nvptx64(&module, &files::display_name(&arguments.input))?;
-    let mut target = arguments.target(&module);
-    if let Some(path) = &arguments.libdevice
-        && !module.link(files::read_module(&context, path)?)
-    {
-        return Err(Failure::Input(format!("cannot link {}", path.display())));
+    let choices = tuning.as_ref().map(super::to_json);
+    let mut session = Session::new(options, tuning);
+    if arguments.stats.is_some() {
+        session.collect_stats();
     }
-    let ptx = module.compile(&mut target, arguments.optimize, &session).map_err(Failure::Input)?;
+    let ptx = sources.build(&session).map_err(Failure::Input)?;
 
     let stats = session.stats().map(|stats| super::to_json(&*stats));
     let mut outputs = vec![(output.as_path(), &ptx[..])];
-    outputs.extend(arguments.stats.as_deref().zip(stats.as_deref().map(str::as_bytes)));
+    for (path, json) in [(&arguments.stats, &stats), (&arguments.save_tuning, &choices)] {
+        outputs.extend(path.as_deref().zip(json.as_deref().map(str::as_bytes)));
+    }
     files::write_outputs(&outputs)
 }
 
-fn require_nvptx64(module: &Module, name: &str) -> Result<(), Failure> {
+fn require_nvptx64(module: &Module, name: &str) -> Result<(), String> {
     let triple = module.triple();
     let problem = match triple.split('-').next() {
         None | Some("" | "nvptx64") => return Ok(()),
@@ -142,5 +205,5 @@ fn require_nvptx64(module: &Module, name: &str) -> Result<(), Failure> {
             "is host IR for {other}, not device IR; clang makes that with --cuda-device-only"
         ),
     };
-    Err(Failure::Input(format!("{name} {problem}")))
+    Err(format!("{name} {problem}"))
 }

@@ -6,7 +6,6 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::Failure;
-use crate::llvm::{Context, Module};
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
@@ -16,7 +15,7 @@ pub fn display_name(path: &Path) -> String {
     if is_standard_stream(path) { "<stdin>".into() } else { path.display().to_string() }
 }
 
-pub fn read_module<'a>(context: &'a Context, path: &Path) -> Result<Module<'a>, Failure> {
+pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     let name = display_name(path);
     let mut bytes = vec![];
     let read = if is_standard_stream(path) {
@@ -28,7 +27,7 @@ pub fn read_module<'a>(context: &'a Context, path: &Path) -> Result<Module<'a>, 
     if bytes.trim_ascii().is_empty() {
         return Err(Failure::Input(format!("{name} is empty")));
     }
-    context.parse(&bytes, &name).map_err(Failure::Input)
+    Ok(bytes)
 }
 
 /// Writes every output, or as far as possible none: files are first written beside their places,

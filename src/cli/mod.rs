@@ -3,6 +3,8 @@
 mod analyze;
 mod compile;
 mod files;
+mod measure;
+mod tune;
 
 use std::process::ExitCode;
 
@@ -21,6 +23,8 @@ enum Command {
     Compile(compile::Arguments),
     /// Print each function's loops, and how its values and branches vary between threads
     Analyze(analyze::Arguments),
+    /// Assemble PTX with ptxas, and print each kernel's registers, warps, spills and size
+    Measure(measure::Arguments),
 }
 
 #[derive(Debug, Error)]
@@ -41,6 +45,7 @@ pub fn main() -> ExitCode {
     let outcome = match command {
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),
+        Command::Measure(arguments) => measure::run(&arguments),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     eprintln!("heddle: error: {failure}");

@@ -213,7 +213,7 @@ fn rule(function: &Function, memory: &IndexVec<Value, Level>, value: Value) -> R
         | Op::Derive
         | Op::Assemble
         | Op::Compute
-        | Op::Store
+        | Op::Store { .. }
         | Op::Branch { .. } => FOLLOWS_OPERANDS,
     }
 }

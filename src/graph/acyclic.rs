@@ -108,7 +108,6 @@ fn redirect_back_edges(cfg: &Cfg, dfs: &Dfs, loops: &LoopForest) -> DiGraph<(), 
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use crate::graph::{EdgeKind, Flow, random};
 
     #[test]

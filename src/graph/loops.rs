@@ -111,10 +111,6 @@ impl LoopForest {
         IndexVec::from_vec(vec![value; self.loops.len()])
     }
 
-    pub fn innermost(&self, block: Block) -> Option<Loop> {
-        self.innermost[block]
-    }
-
     /// The loop whose header is `block`.
     pub fn headed_by(&self, block: Block) -> Option<Loop> {
         self.innermost[block].filter(|&id| self.loops[id].header == block)

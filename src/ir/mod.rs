@@ -1,7 +1,9 @@
 //! LLVM IR functions as plain data, holding just what Heddle's analyses ask about.
 
+mod slots;
 mod trip_count;
 
+pub use slots::{Access, Slots};
 pub use trip_count::{Trips, trips};
 
 use std::ops::Range;
@@ -99,7 +101,10 @@ pub enum Op {
     Load {
         is_ordered: bool,
     },
-    Store,
+    /// Of operand 0, to operand 1.
+    Store {
+        is_ordered: bool,
+    },
     /// `atomicrmw`, `cmpxchg` or `fence`.
     Atomic,
     Call(Box<Call>),

@@ -75,6 +75,8 @@ mod ffi {
 
     struct RawBlock {
         number: i64,
+        /// It closes a loop whose metadata says how to unroll it, or it has no IR to carry any.
+        has_fixed_unrolling: bool,
         successors: Vec<i64>,
         instructions: Vec<RawInstruction>,
     }
@@ -134,6 +136,7 @@ mod ffi {
         unsafe fn emit_remark(function: &Function, at: *const Instruction, remark: &Remark);
         fn diagnose(function: &Function, message: &str, is_error: bool);
 
+        fn short_name(symbol: &str) -> String;
         fn known_gpus() -> Vec<String>;
         fn known_features() -> Vec<String>;
         /// Sets LLVM's own flags for the whole process. Returns the complaint, if there is one.
@@ -174,6 +177,8 @@ mod ffi {
         fn forget_debug_value(self: Pin<&mut MachineView>, instruction: u32);
         /// Moves each instruction in turn to the end of the block.
         fn arrange(self: Pin<&mut MachineView>, block: u32, order: &[u32]);
+        /// Makes the printer put `.pragma "nounroll"` on the loop that a block closes.
+        fn forbid_unrolling(self: Pin<&mut MachineView>, latch: u32);
         fn clear_kill_flags(self: Pin<&mut MachineView>);
     }
 }

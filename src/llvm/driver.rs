@@ -24,6 +24,11 @@ pub fn known_ptx_versions() -> Vec<u32> {
         .collect()
 }
 
+/// A C++ function's name without its scopes, template arguments and parameters; any other as it is.
+pub fn short_name(symbol: &str) -> String {
+    bridge::short_name(symbol)
+}
+
 /// Sets flags of LLVM's own, such as `-nvptx-short-ptr`, for the whole process.
 pub fn set_llvm_flags(flags: &[String]) -> Result<(), String> {
     Some(bridge::parse_llvm_flags(flags)).filter(|error| !error.is_empty()).map_or(Ok(()), Err)

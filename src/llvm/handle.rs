@@ -1,7 +1,7 @@
 //! A borrowed LLVM function, usable through inkwell, the C API and the shim alike.
 
 use inkwell::attributes::{Attribute, AttributeLoc};
-use inkwell::values::{AsValueRef, FunctionValue};
+use inkwell::values::{AsValueRef, FunctionValue, InstructionValue};
 use llvm_sys::LLVMCallConv;
 use llvm_sys::core::{LLVMGetGlobalParent, LLVMGetTarget};
 
@@ -28,6 +28,10 @@ impl<'a> FunctionHandle<'a> {
 
     pub fn name(self) -> String {
         self.0.get_name().to_string_lossy().into_owned()
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = InstructionValue<'a>> {
+        self.0.get_basic_block_iter().flat_map(|block| block.get_instructions())
     }
 
     pub fn is_kernel(self) -> bool {

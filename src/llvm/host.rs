@@ -15,6 +15,7 @@ use super::handle::FunctionHandle;
 use super::{ir, machine};
 use crate::options::Options;
 use crate::session::{Session, lock};
+use crate::tune::Tuning;
 
 /// `llvm::PassPluginLibraryInfo`: a version and four pointers, which the shim fills in.
 #[repr(C)]
@@ -29,11 +30,12 @@ extern "C" fn plugin_info() -> PluginInfo {
 }
 
 /// The host's command line fills these in before it runs any pass.
-static HOST_OPTIONS: Lazy<Mutex<Options>> = Lazy::new(Mutex::default);
+static HOST_OPTIONS: Lazy<Mutex<(Options, Option<Tuning>)>> = Lazy::new(Mutex::default);
 
 static HOST_SESSION: Lazy<Session> = Lazy::new(|| {
     crate::start_logging();
-    Session::new(lock(&HOST_OPTIONS).clone())
+    let (options, tuning) = lock(&HOST_OPTIONS).clone();
+    Session::new(options, tuning)
 });
 
 pub fn version() -> String {
@@ -52,7 +54,14 @@ pub fn flag_specs() -> Vec<FlagSpec> {
 
 /// Returns the complaint, or nothing.
 pub fn set_host_option(name: &str, value: &str) -> String {
-    lock(&HOST_OPTIONS).set(name, value).err().map(|error| error.to_string()).unwrap_or_default()
+    let (options, tuning) = &mut *lock(&HOST_OPTIONS);
+    let outcome = options.set(name, value).map_err(|error| error.to_string()).and_then(|()| {
+        if name == "tuning" {
+            *tuning = options.tuning.as_ref().map(|path| Tuning::read(path)).transpose()?;
+        }
+        Ok(())
+    });
+    outcome.err().unwrap_or_default()
 }
 
 pub fn host_session() -> &'static Session {
@@ -76,10 +85,10 @@ pub fn runs_machine_pass(session: &Session, is_ssa: bool) -> bool {
 
 pub fn run_machine_pass(session: &Session, view: Pin<&mut MachineView>) -> bool {
     let handle = FunctionHandle::new(view.ir_function());
-    if !session.may_change(&handle.name()) {
+    let Some(options) = session.options_for(&handle.name(), handle.is_kernel()) else {
         return false;
-    }
-    let plan = contain(session, handle, || machine::plan(session, &view)).flatten();
+    };
+    let plan = contain(session, handle, || machine::plan(session, &options, &view)).flatten();
     plan.inspect(|plan| plan.apply(view)).is_some()
 }
 

@@ -14,4 +14,5 @@ mod remarks;
 
 pub use driver::{
     Context, Module, Target, exit_on_fatal_errors, known_gpus, known_ptx_versions, set_llvm_flags,
+    short_name,
 };

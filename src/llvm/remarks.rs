@@ -4,7 +4,7 @@ use llvm_sys::prelude::LLVMValueRef;
 
 use super::bridge;
 
-/// One pass's remarks on one function. Messages are built only if the host wants them.
+/// One pass's remarks on one function.
 pub struct Remarks<'a> {
     function: &'a bridge::Function,
     pass: &'static str,
@@ -17,25 +17,18 @@ impl<'a> Remarks<'a> {
     }
 
     /// Reports a change, at an instruction of the function or else at its start.
-    pub fn changed(&self, name: &str, at: Option<LLVMValueRef>, message: impl FnOnce() -> String) {
+    pub fn changed(&self, name: &str, at: Option<LLVMValueRef>, message: &str) {
         self.emit(name, at, message, true);
     }
 
     /// Reports a fact that explains why something stayed as it was.
-    pub fn noted(&self, name: &str, at: Option<LLVMValueRef>, message: impl FnOnce() -> String) {
+    pub fn noted(&self, name: &str, at: Option<LLVMValueRef>, message: &str) {
         self.emit(name, at, message, false);
     }
 
-    fn emit(
-        &self,
-        name: &str,
-        at: Option<LLVMValueRef>,
-        message: impl FnOnce() -> String,
-        changed_code: bool,
-    ) {
+    fn emit(&self, name: &str, at: Option<LLVMValueRef>, message: &str, changed_code: bool) {
         if self.are_wanted {
-            let remark =
-                bridge::Remark { pass: self.pass, name, message: &message(), changed_code };
+            let remark = bridge::Remark { pass: self.pass, name, message, changed_code };
             let at = at.map_or(std::ptr::null(), |value| value.cast_const().cast());
             // SAFETY: callers pass instructions that are still in the function.
             unsafe { bridge::emit_remark(self.function, at, &remark) };

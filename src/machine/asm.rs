@@ -62,8 +62,9 @@ fn weight(class: Class) -> u8 {
         Class::Identity(_) => 1,
         Class::Integer => 2,
         Class::Multiply | Class::Float | Class::Double => 3,
-        Class::Convert | Class::Transcendental | Class::Divide => 4,
-        _ => 5,
+        Class::Convert | Class::Transcendental => 4,
+        Class::Divide => 5,
+        _ => 6,
     }
 }
 

@@ -14,6 +14,8 @@ pub enum Edit {
     Erase(Inst),
     /// Gives a block its new sequence of instructions.
     Arrange { block: Block, order: Vec<Inst> },
+    /// Marks the loop that a block closes as not to be unrolled. It changes no instruction.
+    KeepRolled { latch: Block },
 }
 
 impl Function {
@@ -23,6 +25,7 @@ impl Function {
             Edit::Clone(source) => {
                 let mut copy = self[source].clone();
                 for def in &mut copy.defs {
+                    self.weights.push(self.weights[*def]);
                     *def = self.bits.push(self.bits[*def]);
                 }
                 self.insts.push(copy);
@@ -35,37 +38,50 @@ impl Function {
                     }
                 }
             }
-            Edit::Erase(_) => {}
+            Edit::Erase(_) | Edit::KeepRolled { .. } => {}
             Edit::Arrange { block, ref order } => self.blocks[block].clone_from(order),
         }
     }
 }
 
 /// A working copy of a function, and the plan that leads to it from the original.
-#[derive(Clone)]
-pub struct Editor {
-    function: Function,
+pub struct Editor<'a> {
+    original: &'a Function,
+    /// Made at the first edit: most functions get none.
+    edited: Option<Function>,
     plan: Vec<Edit>,
 }
 
-impl Editor {
-    pub fn new(function: Function) -> Editor {
-        Editor { function, plan: vec![] }
+impl<'a> Editor<'a> {
+    pub fn new(original: &'a Function) -> Editor<'a> {
+        Editor { original, edited: None, plan: vec![] }
     }
 
     pub fn function(&self) -> &Function {
-        &self.function
+        self.edited.as_ref().unwrap_or(self.original)
     }
 
     pub fn edit(&mut self, edit: Edit) {
-        self.function.apply(&edit);
+        self.edited.get_or_insert_with(|| self.original.clone()).apply(&edit);
         self.plan.push(edit);
     }
 
     /// Clones an instruction and returns the copy.
     pub fn clone_instruction(&mut self, source: Inst) -> Inst {
         self.edit(Edit::Clone(source));
-        self.function.insts.last_idx()
+        self.function().insts.last_idx()
+    }
+
+    pub fn edit_count(&self) -> usize {
+        self.plan.len()
+    }
+
+    /// Takes back all but the first `count` edits.
+    pub fn undo_to(&mut self, count: usize) {
+        if count < self.plan.len() {
+            let plan = std::mem::replace(self, Editor::new(self.original)).plan;
+            plan.into_iter().take(count).for_each(|edit| self.edit(edit));
+        }
     }
 
     pub fn into_plan(self) -> Vec<Edit> {

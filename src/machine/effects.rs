@@ -86,7 +86,8 @@ fn by_name(instruction: &Description) -> Option<Operation> {
         _ if instruction.text.starts_with("mov") => (Effect::Barrier, Class::Other),
         _ => return None,
     };
-    Some(Operation::new(effect, class))
+    let is_modular = matches!(name, "PHI" | "COPY") || name.starts_with("MOV_B");
+    Some(Operation { is_modular, ..Operation::new(effect, class) })
 }
 
 /// The rule for a PTX mnemonic such as `add.cc.s32`. Modifiers that LLVM prints from operands cut
@@ -149,11 +150,19 @@ pub(super) fn by_mnemonic(mnemonic: &str, hint: &str) -> Operation {
         && !is_integer
         && !["rn", "rz", "rm", "rp"].into_iter().any(has);
     let effect = if reads_carry || writes_carry || may_fuse { Effect::Pinned } else { effect };
-    Operation { reads_carry, writes_carry, may_fuse, ..Operation::new(effect, class) }
+    let is_modular = match parts[0] {
+        "add" | "sub" | "neg" | "and" | "or" | "xor" | "not" | "shl" | "selp" | "cvt" => {
+            class == Class::Integer
+        }
+        "mul" | "mad" => has("lo") || has("wide"),
+        "cvta" => has("shared") && has("to"),
+        _ => false,
+    };
+    Operation { reads_carry, writes_carry, may_fuse, is_modular, ..Operation::new(effect, class) }
 }
 
 /// Tightens the effects that depend on where an instruction's registers come from or go.
-pub fn restrict_by_dataflow(function: &mut Function) {
+pub(super) fn restrict_by_dataflow(function: &mut Function) {
     order_asynchronous_registers(function);
     pin_fusable_chains(function);
 }

@@ -12,6 +12,7 @@ struct Latencies {
     shared_load: u32,
     l1_hit: u32,
     l2_hit: u32,
+    dram: u32,
     mma: u32,
 }
 
@@ -24,11 +25,12 @@ const AMPERE: Latencies = Latencies {
     shared_load: 29,
     l1_hit: 38,
     l2_hit: 262,
+    dram: 466,
     mma: 25,
 };
 
 /// From the same paper.
-const HOPPER: Latencies = Latencies { l1_hit: 41, l2_hit: 263, mma: 24, ..AMPERE };
+const HOPPER: Latencies = Latencies { l1_hit: 41, l2_hit: 263, dram: 479, mma: 24, ..AMPERE };
 
 /// One multiprocessor. The limits are the CUDA programming guide's.
 #[derive(Clone, Copy, Debug)]
@@ -73,6 +75,10 @@ impl Gpu {
     /// Shared memory is handed out in multiples of this.
     pub fn shared_granule(&self) -> u32 {
         if self.sm >= 80 { 128 } else { 256 }
+    }
+
+    pub fn dram_latency(&self) -> u32 {
+        self.latencies.dram
     }
 
     pub fn latency(&self, class: Class) -> u32 {

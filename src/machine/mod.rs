@@ -5,18 +5,22 @@ mod asm;
 pub mod builder;
 mod edit;
 pub mod effects;
+pub mod forecast;
 mod gpu;
 mod liveness;
 mod occupancy;
 mod operation;
 mod pressure;
+mod uniformity;
+mod weights;
 
 pub use edit::{Edit, Editor};
 pub use gpu::Gpu;
 pub use liveness::Liveness;
 pub use occupancy::{LaunchBounds, Occupancy};
 pub use operation::{Class, Effect, Operation, Space};
-pub use pressure::{Pressure, Weights};
+pub use pressure::Pressure;
+pub use weights::REGISTER;
 
 use std::rc::Rc;
 
@@ -48,6 +52,15 @@ pub struct Instruction {
     pub uses: SmallVec<[Reg; 4]>,
     /// For a phi, the predecessor that each use comes from.
     pub incoming: Vec<Block>,
+    pub address: Option<Address>,
+}
+
+/// The register that a load, store or atomic adds its constant offset to.
+#[derive(Clone, Copy, Debug)]
+pub struct Address {
+    /// An index into the instruction's `uses`.
+    pub operand: usize,
+    pub space: Space,
 }
 
 impl Instruction {
@@ -72,11 +85,26 @@ pub struct Function {
     /// Each block's instructions, in order. An erased instruction is in no block.
     pub blocks: IndexVec<Block, Vec<Inst>>,
     pub insts: IndexVec<Inst, Instruction>,
+    /// The blocks that close a loop whose unrolling the source has settled.
+    pub has_fixed_unrolling: IndexVec<Block, bool>,
     /// Each register's width: 1 for a predicate, else 16, 32, 64 or 128.
     pub bits: IndexVec<Reg, u32>,
+    /// What each register adds to the pressure, in units of [`REGISTER`]. Set by [`Self::prepare`].
+    pub weights: IndexVec<Reg, u32>,
 }
 
 impl Function {
+    /// Derives what depends on the whole function. Copies inherit it, so once is enough.
+    pub fn prepare(mut self) -> Function {
+        effects::restrict_by_dataflow(&mut self);
+        self.weights = weights::compute(&self);
+        self
+    }
+
+    pub fn occupancy(&self) -> Occupancy {
+        Occupancy { gpu: self.gpu, bounds: self.bounds }
+    }
+
     /// Every instruction with its block, in layout order.
     pub fn placed(&self) -> impl Iterator<Item = (Block, Inst)> {
         self.blocks
@@ -100,8 +128,8 @@ impl Function {
 
     /// About how many machine instructions ptxas makes of one of ours.
     pub fn size(&self, inst: Inst) -> u32 {
-        let words =
-            self[inst].defs.iter().map(|&reg| self.bits[reg].div_ceil(32)).max().unwrap_or(1);
+        let widest = self[inst].defs.iter().map(|&reg| self.weights[reg]).max();
+        let words = widest.unwrap_or(0).div_ceil(REGISTER).max(1);
         match self[inst].operation.class {
             Class::Phi | Class::Undefined | Class::Copy | Class::Constant => 0,
             Class::Parameter => u32::from(!self[inst].uses.is_empty()),

@@ -88,6 +88,8 @@ pub struct Operation {
     pub writes_carry: bool,
     /// Floating-point arithmetic that ptxas may fuse with a neighbour.
     pub may_fuse: bool,
+    /// The low bits of its result depend only on the low bits of its operands.
+    pub is_modular: bool,
     /// The hardware goes on using its registers until a later wait.
     pub is_asynchronous: bool,
 }
@@ -100,8 +102,14 @@ impl Operation {
             reads_carry: false,
             writes_carry: false,
             may_fuse: false,
+            is_modular: false,
             is_asynchronous: false,
         }
+    }
+
+    /// Whether it may also run on paths that did not run it: it is pure, and no load or division.
+    pub fn is_speculable(&self) -> bool {
+        self.effect == Effect::Pure && !matches!(self.class, Class::Parameter | Class::Divide)
     }
 
     pub const UNKNOWN: Operation = Operation::new(Effect::Boundary, Class::Other);

@@ -1,56 +1,11 @@
-//! Register pressure: how many of ptxas's 32-bit registers the live values need at each point.
+//! Register pressure: the weight of the live values at each point.
 
 use index_vec::IndexVec;
 
-use super::{Class, Function, Inst, Liveness, Reg};
+use super::{Function, Inst, Liveness, Reg};
 use crate::graph::Block;
 
-/// How many registers each value occupies while it is live.
-pub struct Weights(IndexVec<Reg, u32>);
-
-impl Weights {
-    pub fn compute(function: &Function) -> Weights {
-        // Predicates have a file of their own.
-        let mut weights: IndexVec<Reg, u32> = function
-            .bits
-            .iter()
-            .map(|&bits| if bits == 1 { 0 } else { bits.div_ceil(32) })
-            .collect();
-        let definitions = function.unique_definitions();
-        for (_, inst) in function.placed() {
-            let instruction = &function[inst];
-            // ptxas encodes these as immediates or reads them from the constant bank.
-            let is_free = match instruction.operation.class {
-                Class::Constant | Class::Undefined => true,
-                Class::Parameter | Class::Copy => {
-                    instruction.uses.iter().all(|&reg| weights[reg] == 0)
-                }
-                _ => false,
-            };
-            for &reg in instruction.defs.iter().filter(|_| is_free) {
-                if definitions[reg].is_some() {
-                    weights[reg] = 0;
-                }
-            }
-        }
-        Weights(weights)
-    }
-
-    pub fn sum(&self, regs: &[Reg]) -> u32 {
-        regs.iter().map(|&reg| self[reg]).sum()
-    }
-}
-
-impl std::ops::Index<Reg> for Weights {
-    type Output = u32;
-
-    fn index(&self, reg: Reg) -> &u32 {
-        &self.0[reg]
-    }
-}
-
 pub struct Pressure {
-    pub weights: Weights,
     pub liveness: Liveness,
     /// What is live just after each instruction, and its results even if nothing reads them.
     pub after: IndexVec<Inst, u32>,
@@ -59,7 +14,6 @@ pub struct Pressure {
 
 impl Pressure {
     pub fn compute(function: &Function) -> Pressure {
-        let weights = Weights::compute(function);
         let liveness = Liveness::compute(function);
         let mut after = function.inst_map(0);
         let mut live_in_block: IndexVec<Reg, Option<Block>> = function.reg_map(None);
@@ -69,8 +23,8 @@ impl Pressure {
                 for &reg in regs {
                     let was_live =
                         std::mem::replace(&mut live_in_block[reg], live.then_some(block));
-                    total += weights[reg] * u32::from(live);
-                    total -= weights[reg] * u32::from(was_live == Some(block));
+                    total += function.weights[reg] * u32::from(live);
+                    total -= function.weights[reg] * u32::from(was_live == Some(block));
                 }
                 total
             };
@@ -82,6 +36,60 @@ impl Pressure {
             }
         }
         let peak = after.iter().copied().max().unwrap_or(0);
-        Pressure { weights, liveness, after, peak }
+        Pressure { liveness, after, peak }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::builder::random_function;
+
+    /// Whether some path from just before `block[index]` reads `reg` without writing it first.
+    fn is_live(function: &Function, reg: Reg, block: Block, index: usize) -> bool {
+        let mut seen = function.cfg.map(false);
+        let mut pending = vec![(block, index)];
+        'paths: while let Some((block, index)) = pending.pop() {
+            for instruction in function.blocks[block][index..].iter().map(|&inst| &function[inst]) {
+                if instruction.local_uses().contains(&reg) {
+                    return true;
+                } else if instruction.defs.contains(&reg) {
+                    continue 'paths;
+                }
+            }
+            for &next in function.cfg.successors(block) {
+                let mut reads = function.blocks[next]
+                    .iter()
+                    .flat_map(|&inst| function[inst].uses.iter().zip(&function[inst].incoming));
+                if reads.any(|read| read == (&reg, &block)) {
+                    return true;
+                }
+                pending.extend((!std::mem::replace(&mut seen[next], true)).then_some((next, 0)));
+            }
+        }
+        false
+    }
+
+    #[test]
+    fn equals_a_recount_at_every_instruction() {
+        for seed in 0..60 {
+            let function = random_function(seed, seed % 2 == 0, 6);
+            let pressure = Pressure::compute(&function);
+            for (block, insts) in function.blocks.iter_enumerated() {
+                for (index, &inst) in insts.iter().enumerate() {
+                    let counts = |&reg: &Reg| {
+                        function[inst].defs.contains(&reg)
+                            || is_live(&function, reg, block, index + 1)
+                    };
+                    let recount: u32 = function
+                        .bits
+                        .indices()
+                        .filter(counts)
+                        .map(|reg| function.weights[reg])
+                        .sum();
+                    assert_eq!(pressure.after[inst], recount, "seed {seed}, {inst}");
+                }
+            }
+        }
     }
 }

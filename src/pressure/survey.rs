@@ -1,6 +1,9 @@
 //! One look at a function in SSA form: where everything is, who reads what, and the pressure.
 
+use std::collections::BTreeSet;
+
 use index_vec::IndexVec;
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use crate::graph::{Block, Flow};
@@ -64,9 +67,30 @@ impl Survey {
         }
     }
 
+    /// The first point after an instruction at which code may go.
+    pub fn point_after(&self, function: &Function, inst: Inst) -> Point {
+        let Point { block, index } = self.points[inst].expect("the instruction is in a block");
+        let phis = function.blocks[block].partition_point(|&inst| function[inst].is_phi());
+        Point { block, index: phis.max(index + 1) }
+    }
+
+    /// The last reachable point of highest pressure.
+    pub fn peak_point(&self, function: &Function, flow: &Flow) -> Option<Point> {
+        let insts = flow.dfs.reverse_postorder().flat_map(|block| &function.blocks[block]).copied();
+        let inner = insts.filter(|&inst| function[inst].operation.class != Class::Terminator);
+        inner
+            .max_by_key(|&inst| self.pressure.after[inst])
+            .map(|inst| self.point_after(function, inst))
+    }
+
+    /// How far pressure stands above a level, over the whole function. The highest points count most.
+    pub fn excess_over(&self, level: u32) -> u64 {
+        self.pressure.after.iter().map(|&here| u64::from(here.saturating_sub(level)).pow(2)).sum()
+    }
+
     /// The registers that are live at a point, in rising order.
     pub fn live_at(&self, function: &Function, point: Point) -> Vec<Reg> {
-        let mut live: std::collections::BTreeSet<Reg> =
+        let mut live: BTreeSet<Reg> =
             self.pressure.liveness.live_out[point.block].iter().copied().collect();
         for &inst in function.blocks[point.block][point.index..].iter().rev() {
             function[inst].defs.iter().for_each(|reg| _ = live.remove(reg));
@@ -77,15 +101,9 @@ impl Survey {
 
     /// The uses that keep a register live at a point: those that control can reach from there
     /// without passing the definition.
-    pub fn uses_beyond(
-        &self,
-        function: &Function,
-        flow: &Flow,
-        reg: Reg,
-        point: Point,
-    ) -> Vec<Use> {
+    pub fn uses_beyond(&self, function: &Function, reg: Reg, point: Point) -> Vec<Use> {
         let live_in = &self.pressure.liveness.live_in;
-        let mut reached = rustc_hash::FxHashSet::default();
+        let mut reached = FxHashSet::default();
         let mut pending = vec![point.block];
         while let Some(block) = pending.pop() {
             let onward = function.cfg.successors(block).iter().copied();
@@ -93,7 +111,6 @@ impl Survey {
                 onward.filter(|&to| live_in[to].binary_search(&reg).is_ok() && reached.insert(to)),
             );
         }
-        let _ = flow;
         let is_beyond = |at: Point| {
             at.block == point.block && at.index >= point.index || reached.contains(&at.block)
         };

@@ -2,6 +2,8 @@
 //!
 //! Nodes are numbered in the original order, so every edge goes from a lower number to a higher.
 
+use std::cmp::Reverse;
+
 use index_vec::{IndexVec, define_index_type, index_vec};
 use rustc_hash::FxHashMap;
 
@@ -15,7 +17,7 @@ define_index_type! {
 /// How many accesses are told apart before one of them is ordered with all the others.
 const MEMORY_WINDOW: usize = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Dependence {
     /// A read after a write.
     True,
@@ -60,6 +62,11 @@ impl Dag {
         let mut builder = Builder { latency, predecessors: index_vec![vec![]; insts.len()] };
         builder.add_register_edges(function, insts);
         builder.add_effect_edges(function, insts, aliases);
+        for edges in &mut builder.predecessors {
+            // Of several edges between two nodes, the longest says all.
+            edges.sort_by_key(|edge| (edge.other, Reverse(edge.latency), edge.kind));
+            edges.dedup_by_key(|edge| edge.other);
+        }
         Dag::from_edges(builder.predecessors, builder.latency)
     }
 
@@ -112,19 +119,18 @@ struct History {
     readers: Vec<Node>,
 }
 
-/// The accesses since the last point that all accesses are ordered with.
-#[derive(Default)]
+/// The accesses that may be to one space, since the last node that all of those are ordered with.
 struct Window {
+    space: Space,
     start: Option<Node>,
-    loads: Vec<(Node, Space)>,
-    stores: Vec<(Node, Space)>,
+    loads: Vec<Node>,
+    stores: Vec<Node>,
 }
 
 impl Window {
     /// Starts afresh at `node`, and returns all that must precede it.
     fn restart(&mut self, node: Node) -> impl Iterator<Item = Node> {
-        let accesses = self.loads.drain(..).chain(self.stores.drain(..));
-        accesses.map(|(access, _)| access).chain(self.start.replace(node))
+        self.loads.drain(..).chain(self.stores.drain(..)).chain(self.start.replace(node))
     }
 }
 
@@ -166,7 +172,9 @@ impl Builder {
         insts: &IndexVec<Node, Inst>,
         aliases: &dyn AliasOracle,
     ) {
-        let mut window = Window::default();
+        let spaces = [Space::Global, Space::Shared, Space::Local, Space::Constant, Space::Param];
+        let mut windows =
+            spaces.map(|space| Window { space, start: None, loads: vec![], stores: vec![] });
         // The last barrier or collective, and the accesses since that may be to shared memory.
         let mut last_event = None;
         let mut shared_accesses = vec![];
@@ -179,7 +187,7 @@ impl Builder {
                 Effect::Collective | Effect::Barrier | Effect::Boundary => {
                     self.add(last_event.replace(node), node, Dependence::Control);
                     self.add(shared_accesses.drain(..), node, Dependence::Control);
-                    if effect != Effect::Collective {
+                    for window in windows.iter_mut().filter(|_| effect != Effect::Collective) {
                         self.add(window.restart(node), node, Dependence::Control);
                     }
                     continue;
@@ -189,17 +197,17 @@ impl Builder {
                 self.add(last_event, node, Dependence::Control);
                 shared_accesses.push(node);
             }
-            if is_store && window.loads.len() + window.stores.len() >= MEMORY_WINDOW {
-                self.add(window.restart(node), node, Dependence::Memory);
-                continue;
+            for window in windows.iter_mut().filter(|window| window.space.overlaps(space)) {
+                if is_store && window.loads.len() + window.stores.len() >= MEMORY_WINDOW {
+                    self.add(window.restart(node), node, Dependence::Memory);
+                    continue;
+                }
+                self.add(window.start, node, Dependence::Control);
+                let earlier = window.stores.iter().chain(window.loads.iter().filter(|_| is_store));
+                let conflicts = earlier.filter(|&&other| aliases.may_alias(insts[other], inst));
+                self.add(conflicts.copied(), node, Dependence::Memory);
+                if is_store { &mut window.stores } else { &mut window.loads }.push(node);
             }
-            self.add(window.start, node, Dependence::Control);
-            let earlier = window.stores.iter().chain(window.loads.iter().filter(|_| is_store));
-            let conflicts = earlier.filter(|&&(other, there)| {
-                there.overlaps(space) && aliases.may_alias(insts[other], inst)
-            });
-            self.add(conflicts.map(|&(other, _)| other), node, Dependence::Memory);
-            if is_store { &mut window.stores } else { &mut window.loads }.push((node, space));
         }
     }
 }
@@ -216,13 +224,13 @@ mod tests {
 
     #[test]
     fn finds_each_kind_of_edge() {
-        let dag = dag("a = tid; b = ld.global a; a = tid; st.global b; bar.sync");
+        let dag = dag("a = tid; b = ld.global a; a = tid; st.global; bar.sync");
         let kinds = |to: usize| -> Vec<_> {
             dag.predecessors[to].iter().map(|edge| (edge.other.index(), edge.kind)).collect()
         };
         assert_eq!(kinds(1), [(0, Dependence::True)]);
-        assert_eq!(kinds(2), [(1, Dependence::Anti), (0, Dependence::Output)]);
-        assert_eq!(kinds(3), [(1, Dependence::True), (1, Dependence::Memory)]);
+        assert_eq!(kinds(2), [(0, Dependence::Output), (1, Dependence::Anti)]);
+        assert_eq!(kinds(3), [(1, Dependence::Memory)]);
         assert_eq!(kinds(4), [(1, Dependence::Control), (3, Dependence::Control)]);
     }
 

@@ -55,9 +55,7 @@ pub fn for_pressure(region: &Region, direction: Direction) -> Vec<Node> {
         Direction::Up => -i64::from(node.raw()),
     };
     let mut order = vec![];
-    while let Some(&node) =
-        ready.nodes.iter().min_by_key(|&&n| (tracker.change(n).max(0).min(1), turn(n)))
-    {
+    while let Some(&node) = ready.nodes.iter().min_by_key(|&&n| (tracker.change(n) > 0, turn(n))) {
         ready.take(node);
         tracker.advance(node);
         order.push(node);

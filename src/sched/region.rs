@@ -88,7 +88,7 @@ impl Region {
             index_vec![SmallVec::new(); insts.len()];
         let mut current: FxHashMap<Reg, Value> = FxHashMap::default();
         let value = |reg, live_in| ValueData {
-            weight: pressure.weights[reg],
+            weight: function.weights[reg],
             nodes: 0,
             live_in,
             live_out: false,
@@ -110,7 +110,7 @@ impl Region {
         for reg in live {
             match current.get(&reg) {
                 Some(&value) => values[value].live_out = true,
-                None => through += pressure.weights[reg],
+                None => through += function.weights[reg],
             }
         }
         Region { dag: Dag::build(function, &insts, aliases), insts, values, touched, through }

@@ -106,6 +106,9 @@ impl<'a> Comparison<'a> {
                     let known = block < old.blocks.len() && order.iter().all(|&inst| exists(inst));
                     require(known, Violation::Unknown)?;
                 }
+                Edit::KeepRolled { latch } => {
+                    require(latch < old.blocks.len(), Violation::Unknown)?
+                }
                 _ if !old.is_ssa => return Err(Violation::NeedsSsa),
                 Edit::Rename { inst, edge, from, to } => {
                     require(exists(inst) && to < new.bits.len(), Violation::Unknown)?;
@@ -156,8 +159,9 @@ impl<'a> Comparison<'a> {
             else {
                 continue;
             };
-            let lawful =
-                block == home || self.is_copy(inst) && self.dominators.dominates(home, block);
+            let may_run =
+                self.new[inst].operation.is_speculable() || self.dominators.dominates(home, block);
+            let lawful = block == home || self.is_copy(inst) && may_run;
             require(lawful, Violation::WrongBlock(inst))?;
         }
         let zone = |inst: Inst| match self.new[inst].operation.class {

@@ -101,7 +101,7 @@ fn only_pure_instructions_are_cloned_or_erased() {
 
 /// Instructions 0 to 7; registers p, a, b, c are 0 to 3. A clone is instruction 8 with register 4.
 const DIAMOND: &str = "0 -> 1 2; p = tid; a = add.s32 p; bra p
-                       1 -> 2; b = add.s32 p; st a
+                       1 -> 2; b = div.s32 p; st a
                        2 ->; c = phi p@0 b@1; st a c; ret";
 
 #[test]

@@ -11,7 +11,7 @@ use llvm_sys::core::*;
 use crate::llvm::handle::FunctionHandle;
 
 pub fn run(function: FunctionHandle) -> bool {
-    let instructions = function.0.get_basic_block_iter().flat_map(|block| block.get_instructions());
+    let instructions = function.instructions();
     let mut changed = false;
     for instruction in instructions.filter(|i| i.get_opcode() == InstructionOpcode::AtomicRMW) {
         let atomic = instruction.as_value_ref();

@@ -14,6 +14,8 @@ use super::handle::FunctionHandle;
 use super::remarks::Remarks;
 use crate::adce::{self, Sweep};
 use crate::graph::Flow;
+use crate::ir::Slots;
+use crate::options::Options;
 use crate::report::Report;
 use crate::session::Session;
 
@@ -24,6 +26,7 @@ pub fn pass_named(name: &str) -> Option<Pass> {
     Some(match name {
         "heddle" => run_stage,
         "heddle-adce" => run_adce,
+        "heddle-dead-slots" => run_dead_slots,
         "print<heddle-loops>" => {
             |_, function| print(function, |report, out| report.write_loops(out))
         }
@@ -37,17 +40,19 @@ pub fn pass_named(name: &str) -> Option<Pass> {
     })
 }
 
-fn may_change(session: &Session, function: FunctionHandle) -> bool {
-    function.is_for_nvptx() && session.may_change(&function.name())
+/// The options to transform a function with, if it may be changed at all.
+fn options_for(session: &Session, function: FunctionHandle) -> Option<Options> {
+    session.options_for(&function.name(), function.is_kernel()).filter(|_| function.is_for_nvptx())
 }
 
 fn run_stage(session: &Session, function: FunctionHandle) -> bool {
-    if !session.options.ir || !may_change(session, function) {
+    let Some(options) = options_for(session, function).filter(|options| options.ir) else {
         return false;
-    }
-    let swept = run_adce(session, function);
-    let fenced = session.options.atomic_fences && fences::run(function);
-    swept || fenced
+    };
+    let mut changed = options.adce && run_adce(session, function);
+    changed |= options.dead_slots && run_dead_slots(session, function);
+    changed |= options.atomic_fences && fences::run(function);
+    changed
 }
 
 /// Prints to standard error, as LLVM's own printers do.
@@ -61,34 +66,42 @@ fn print(function: FunctionHandle, write: fn(&Report, &mut dyn fmt::Write) -> fm
 }
 
 fn run_adce(session: &Session, function: FunctionHandle) -> bool {
-    if !may_change(session, function) {
-        return false;
-    }
+    let Some(options) = options_for(session, function) else { return false };
     let snapshot = Snapshot::take(function);
     let flow = Flow::compute(&snapshot.function.cfg);
-    let sweep = adce::plan(&snapshot.function, &flow, &session.options);
-
     let remarks = Remarks::new(function.for_shim(), "heddle-adce");
     if remarks.are_wanted {
         for (value, rule) in adce::kept_in_divergent_regions(&snapshot.function, &flow) {
-            let message = || {
-                format!(
-                    "kept in a divergent region, with the branches that lead here (R1, R3): {rule}"
-                )
-            };
-            remarks.noted("Kept", Some(snapshot.values[value]), message);
+            let message =
+                format!("kept in a divergent region, with the branches to it (R1, R3): {rule}");
+            remarks.noted("Kept", Some(snapshot.values[value]), &message);
         }
     }
+    let sweep = adce::plan(&snapshot.function, &flow, None, &options);
     if sweep.is_empty() {
         return false;
     }
-    remarks.changed("Removed", None, || {
-        format!(
-            "removed dead code: {} instructions, {} branches",
-            sweep.dead.len(),
-            sweep.jumps.len()
-        )
-    });
+    let (instructions, branches) = (sweep.dead.len(), sweep.jumps.len());
+    let message = format!("removed dead code: {instructions} instructions, {branches} branches");
+    remarks.changed("Removed", None, &message);
+    apply_sweep(function, snapshot, &sweep);
+    true
+}
+
+fn run_dead_slots(session: &Session, function: FunctionHandle) -> bool {
+    let Some(options) = options_for(session, function) else { return false };
+    let snapshot = Snapshot::take(function);
+    let code = &snapshot.function;
+    let sweep = adce::plan(code, &Flow::compute(&code.cfg), Some(&Slots::compute(code)), &options);
+    let writes = sweep.dead.iter().filter(|&&value| code[value].has_side_effects).count();
+    if writes == 0 {
+        return false;
+    }
+    let others = sweep.dead.len() - writes;
+    let message = format!(
+        "removed {writes} writes to stack slots that nothing live reads, and {others} other instructions"
+    );
+    Remarks::new(function.for_shim(), "heddle-dead-slots").changed("Removed", None, &message);
     apply_sweep(function, snapshot, &sweep);
     true
 }

@@ -216,7 +216,7 @@ impl Reader {
                 | LLVMExtractValue => Op::Compute,
                 LLVMAlloca => Op::Alloca,
                 LLVMLoad => Op::Load { is_ordered: facts.is_ordered },
-                LLVMStore => Op::Store,
+                LLVMStore => Op::Store { is_ordered: facts.is_ordered },
                 LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence => Op::Atomic,
                 LLVMCall | LLVMInvoke | LLVMCallBr => Op::Call(Box::new(Call {
                     callee: callee(LLVMGetCalledValue(instruction)),

@@ -1,5 +1,6 @@
 //! Carries a checked plan out on LLVM's machine function.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::pin::Pin;
 
@@ -34,6 +35,7 @@ pub fn apply(mut view: Pin<&mut MachineView>, lowered: &Lowered, plan: &[Edit], 
                 }
             }
             Edit::Erase(inst) => view.as_mut().erase(members[inst].start),
+            Edit::KeepRolled { latch } => view.as_mut().forbid_unrolling(latch.raw()),
             Edit::Arrange { .. } => {}
         }
     }
@@ -70,12 +72,18 @@ fn place_debug<'a>(
     block: Block,
     positions: &IndexVec<Inst, Option<usize>>,
 ) -> Vec<(&'a DebugInstruction, usize)> {
-    let mut defined_at = std::collections::BTreeMap::<Reg, usize>::new();
+    let function = &lowered.function;
+    let results = |inst: Inst| {
+        function[inst].defs.iter().filter_map(move |&reg| Some((reg, positions[inst]?)))
+    };
+    // Instruction selection may have put a record ahead of its value's only definition.
+    let early = function.blocks[block].iter().filter(|_| function.is_ssa);
+    let mut defined_at: BTreeMap<Reg, usize> = early.flat_map(|&inst| results(inst)).collect();
     let (mut seen, mut followed) = (0, 0);
     let place = |debug: &'a DebugInstruction| {
-        for &inst in &lowered.function.blocks[block][seen..debug.after] {
+        for &inst in &function.blocks[block][seen..debug.after] {
             followed = positions[inst].unwrap_or(followed);
-            defined_at.extend(lowered.function[inst].defs.iter().map(|&reg| (reg, followed)));
+            defined_at.extend(results(inst));
         }
         seen = debug.after;
         let values = debug.regs.iter().filter_map(|reg| defined_at.get(reg).copied());

@@ -7,10 +7,12 @@ use std::rc::Rc;
 use index_vec::IndexVec;
 
 use crate::graph::{Block, Cfg};
-use crate::llvm::bridge::{MachineView, OperandKind, RawInstruction};
+use crate::llvm::bridge::{MachineView, OperandKind, RawInstruction, RawOperand};
 use crate::llvm::handle::FunctionHandle;
 use crate::machine::effects::{self, Description};
-use crate::machine::{Function, Gpu, Inst, Instruction, LaunchBounds, Operation, Reg, Space};
+use crate::machine::{
+    Address, Function, Gpu, Inst, Instruction, LaunchBounds, Operation, Reg, Space,
+};
 
 /// The machine instructions behind one [`Instruction`]: several for a call sequence.
 pub struct Source {
@@ -77,7 +79,7 @@ pub fn lower(view: &MachineView) -> Lowered {
         }
     }
 
-    let mut function = Function {
+    let function = Function {
         name: handle.name(),
         gpu: Gpu::named(&raw.gpu),
         bounds: launch_bounds(handle, raw.shared_bytes),
@@ -86,9 +88,10 @@ pub fn lower(view: &MachineView) -> Lowered {
         blocks,
         insts,
         bits: IndexVec::from_vec(raw.register_bits),
+        weights: IndexVec::new(),
+        has_fixed_unrolling: raw.blocks.iter().map(|block| block.has_fixed_unrolling).collect(),
     };
-    effects::restrict_by_dataflow(&mut function);
-    Lowered { function, sources, debug, debug_in_calls }
+    Lowered { function: function.prepare(), sources, debug, debug_in_calls }
 }
 
 fn launch_bounds(function: FunctionHandle, shared_bytes: u64) -> LaunchBounds {
@@ -114,6 +117,20 @@ fn registers(raw: &RawInstruction, kind: OperandKind) -> impl Iterator<Item = Re
     raw.operands.iter().filter(move |o| o.kind == kind).map(|o| Reg::new(o.value as usize))
 }
 
+/// An address is a register or a symbol, then an offset. Only stored values come after it, and an
+/// immediate never follows those.
+fn address(raw: &RawInstruction) -> Option<Address> {
+    let is_address = |pair: &[RawOperand]| {
+        pair[0].kind != OperandKind::Immediate && pair[1].kind == OperandKind::Immediate
+    };
+    let base = raw.operands.windows(2).rposition(is_address)?;
+    let is_use = |operand: &&RawOperand| operand.kind == OperandKind::Use;
+    (raw.has_memory_operand && is_use(&&raw.operands[base])).then(|| Address {
+        operand: raw.operands[..base].iter().filter(is_use).count(),
+        space: Space::from_number(raw.address_space),
+    })
+}
+
 struct Lowering<'a> {
     view: &'a MachineView,
     in_kernel: bool,
@@ -135,6 +152,7 @@ impl Lowering<'_> {
             defs: registers(raw, OperandKind::Def).collect(),
             uses: registers(raw, OperandKind::Use).collect(),
             incoming: vec![],
+            address: address(raw),
         };
         let operation = effects::classify(&Description {
             name,

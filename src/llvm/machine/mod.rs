@@ -3,35 +3,42 @@
 mod apply;
 mod lower;
 
+use std::cell::RefCell;
 use std::pin::Pin;
 
-use super::bridge::{self, MachineView};
+use rustc_hash::FxHashMap;
+
+use super::bridge::MachineView;
 use super::remarks::Remarks;
-use crate::machine::{Effect, Inst};
+use crate::machine::{Edit, Function, Inst};
+use crate::options::Options;
 use crate::session::Session;
 use crate::{stage, verify};
 
 /// A change to a machine function that the checker has passed.
 pub struct CheckedPlan {
     lowered: lower::Lowered,
-    edits: Vec<crate::machine::Edit>,
-    result: crate::machine::Function,
+    edits: Vec<Edit>,
+    result: Function,
 }
 
 /// Plans without touching the function. An error describes a plan that the checker rejected.
-pub fn plan(session: &Session, view: &MachineView) -> Result<Option<CheckedPlan>, String> {
+pub fn plan(
+    session: &Session,
+    options: &Options,
+    view: &MachineView,
+) -> Result<Option<CheckedPlan>, String> {
     let lowered = lower::lower(view);
     let function = &lowered.function;
+    let answers = RefCell::new(FxHashMap::default());
     let aliases = |a: Inst, b: Inst| {
-        debug_assert!(
-            [a, b].iter().any(|&i| matches!(function[i].operation.effect, Effect::Store(_)))
-        );
-        let (a, b) = (&lowered.sources[a], &lowered.sources[b]);
-        !a.has_memory_operand
-            || !b.has_memory_operand
-            || view.may_alias(a.range.start, b.range.start)
+        let (first, second) = (&lowered.sources[a.min(b)], &lowered.sources[a.max(b)]);
+        let ask = || view.may_alias(first.range.start, second.range.start);
+        !first.has_memory_operand
+            || !second.has_memory_operand
+            || *answers.borrow_mut().entry((a.min(b), a.max(b))).or_insert_with(ask)
     };
-    let outcome = stage::plan(function, &aliases, session);
+    let outcome = stage::plan(function, &aliases, session, options);
     if outcome.edits.is_empty() {
         return Ok(None);
     }
@@ -43,13 +50,13 @@ pub fn plan(session: &Session, view: &MachineView) -> Result<Option<CheckedPlan>
     })?;
     let remarks = Remarks::new(view.ir_function(), "heddle-machine");
     for (name, message) in &outcome.remarks {
-        remarks.changed(name, None, || message.clone());
+        remarks.changed(name, None, message);
     }
     Ok(Some(CheckedPlan { lowered, edits: outcome.edits, result }))
 }
 
 impl CheckedPlan {
-    pub fn apply(&self, view: Pin<&mut bridge::MachineView>) {
+    pub fn apply(&self, view: Pin<&mut MachineView>) {
         apply::apply(view, &self.lowered, &self.edits, &self.result);
     }
 }

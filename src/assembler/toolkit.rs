@@ -1,0 +1,80 @@
+//! Finds and runs NVIDIA's assembler and disassembler.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Prints the folders in which Python's packages keep CUDA programs.
+const ASK_PYTHON: &str = "import glob, sys
+for folder in sys.path: print(*sorted(glob.glob(glob.escape(folder) + '/nvidia/*/bin')), sep='\\n')";
+
+pub struct Toolkit {
+    ptxas: PathBuf,
+    nvdisasm: PathBuf,
+}
+
+impl Toolkit {
+    pub fn find() -> Result<Toolkit, String> {
+        Ok(Toolkit { ptxas: find_program("ptxas")?, nvdisasm: find_program("nvdisasm")? })
+    }
+
+    /// Returns ptxas's report and nvdisasm's listing.
+    pub fn assemble(
+        &self,
+        ptx: &str,
+        gpu: &str,
+        only: &[String],
+    ) -> Result<(String, String), String> {
+        let scratch = |error| format!("cannot write a temporary file: {error}");
+        let folder = tempfile::tempdir().map_err(scratch)?;
+        std::fs::write(folder.path().join("module.ptx"), ptx).map_err(scratch)?;
+        let mut ptxas = Command::new(&self.ptxas);
+        ptxas.args(["-O3", "-v", "-arch", gpu, "module.ptx", "-o", "module.cubin"]);
+        if !only.is_empty() {
+            ptxas.args(["-e", &only.join(",")]);
+        }
+        let (_, log) = run(&mut ptxas, folder.path())?;
+        let (listing, _) =
+            run(Command::new(&self.nvdisasm).args(["-c", "-hex", "module.cubin"]), folder.path())?;
+        Ok((log, listing))
+    }
+}
+
+/// Returns standard output and standard error.
+fn run(command: &mut Command, folder: &Path) -> Result<(String, String), String> {
+    let program = command.get_program().display().to_string();
+    let done = command
+        .current_dir(folder)
+        .output()
+        .map_err(|error| format!("cannot run {program}: {error}"))?;
+    let [out, log] =
+        [done.stdout, done.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    if done.status.success() {
+        Ok((out, log))
+    } else {
+        Err(format!("{program} failed:\n{}", log.trim_end()))
+    }
+}
+
+fn find_program(name: &str) -> Result<PathBuf, String> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    let homes = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os);
+    let installed = env::split_paths(&path).chain(homes.map(|home| Path::new(&home).join("bin")));
+    let found = installed
+        .chain(std::iter::once_with(wheel_folders).flatten())
+        .map(|folder| folder.join(name))
+        .find(|program| program.is_file());
+    found.and_then(|program| std::path::absolute(program).ok()).ok_or_else(|| {
+        format!(
+            "cannot find {name} on PATH, under CUDA_HOME or among Python's packages; \
+             `pip install nvidia-cuda-nvcc nvidia-cuda-nvdisasm` brings it, and needs no GPU"
+        )
+    })
+}
+
+fn wheel_folders() -> Vec<PathBuf> {
+    let answer = Command::new("python3").args(["-c", ASK_PYTHON]).output();
+    let text =
+        answer.map(|done| String::from_utf8_lossy(&done.stdout).into_owned()).unwrap_or_default();
+    text.lines().filter(|line| !line.is_empty()).map(PathBuf::from).collect()
+}

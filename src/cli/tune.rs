@@ -1,0 +1,80 @@
+//! `heddle compile --tune`: its progress bar, its table and its file.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::Failure;
+use crate::assembler::{Measurement, Toolkit};
+use crate::llvm;
+use crate::options::Options;
+use crate::tune::{Tuner, Tuning, Verdict};
+
+const NAME_WIDTH: usize = 60;
+
+/// What a tuning file holds already, if it exists. New choices are added to that.
+pub fn earlier_choices(path: &Path, gpu: &str) -> Result<Option<Tuning>, Failure> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let earlier = Tuning::read(path).map_err(Failure::Input)?;
+    if earlier.gpu != gpu {
+        return Err(Failure::Input(format!(
+            "{} holds choices for {}; use another file for {gpu}",
+            path.display(),
+            earlier.gpu
+        )));
+    }
+    Ok(Some(earlier))
+}
+
+pub fn run(
+    options: &Options,
+    gpu: &str,
+    build: &(dyn Fn(Options, Tuning) -> Result<String, String> + Sync),
+) -> Result<Tuning, Failure> {
+    let toolkit = Toolkit::find().map_err(Failure::Input)?;
+    let style = ProgressStyle::with_template("tuning {wide_bar} {percent}%")
+        .expect("the template is valid");
+    let progress = ProgressBar::no_length().with_style(style);
+    if progress.is_hidden() {
+        eprintln!("heddle: tuning for {gpu}");
+    }
+    let outcome = Tuner { toolkit: &toolkit, options, gpu, build, progress: &progress }.run();
+    progress.finish_and_clear();
+    let (tuning, verdicts) = outcome.map_err(Failure::Input)?;
+    eprint!("{}", table(&verdicts));
+    Ok(tuning)
+}
+
+/// Stock LLVM's figures beside the chosen build's.
+fn table(verdicts: &[Verdict]) -> String {
+    type Column = (&'static str, fn(&Measurement) -> u64);
+    let columns: [Column; 5] = [
+        ("registers", |kernel| kernel.registers.into()),
+        ("warps", |kernel| kernel.warps.into()),
+        ("spill bytes", |kernel| kernel.spill_bytes.into()),
+        ("instructions", |kernel| kernel.instructions.into()),
+        ("cycles", |kernel| kernel.cycles),
+    ];
+    let headings = columns.iter().map(|(heading, _)| heading.to_string());
+    let mut rows: Vec<Vec<String>> = vec![headings.chain(["kernel".into()]).collect()];
+    for Verdict { stock, best, .. } in verdicts {
+        let figures = columns.iter().map(|(_, read)| format!("{} > {}", read(stock), read(best)));
+        rows.push(
+            figures
+                .chain([llvm::short_name(&best.name).chars().take(NAME_WIDTH).collect()])
+                .collect(),
+        );
+    }
+    let mut text = String::new();
+    for row in &rows {
+        for (column, cell) in row.iter().enumerate().take(columns.len()) {
+            let width = rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+            _ = write!(text, "{cell:>width$}  ");
+        }
+        _ = writeln!(text, "{}", row[columns.len()]);
+    }
+    text
+}

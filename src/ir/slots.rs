@@ -1,0 +1,85 @@
+//! Groups of stack slots whose every access is known.
+//!
+//! A slot is an `alloca` or the function's own copy of a `byval` argument. Slots that meet in a
+//! `select` or a phi defeat SROA; they form one group, with all pointers into them. A group is
+//! private if those pointers lead nowhere else and nothing but loads and stores looks at them. Then
+//! only its own loads can see what is stored in it.
+
+use index_vec::IndexVec;
+use petgraph::unionfind::UnionFind;
+
+use super::{Callee, Function, Op, Passing, Type, Value};
+
+/// A group is named by one of its pointers.
+pub type Group = Value;
+
+pub enum Access {
+    Reads(Group),
+    /// Lifetime markers count: they make the contents undefined.
+    Writes(Group),
+}
+
+pub struct Slots {
+    /// For each pointer into a private group, that group.
+    groups: IndexVec<Value, Option<Group>>,
+}
+
+impl Slots {
+    pub fn compute(function: &Function) -> Slots {
+        let is_pointer = |value: Value| matches!(function[value].ty, Type::Pointer(_));
+        let derives = |value: Value| {
+            is_pointer(value) && matches!(function[value].op, Op::Derive | Op::Select | Op::Phi(_))
+        };
+        let mut sets = UnionFind::new(function.values.len());
+        for value in function.values.indices().filter(|&value| derives(value)) {
+            for &source in function[value].operands.iter().filter(|&&operand| is_pointer(operand)) {
+                sets.union(value.index(), source.index());
+            }
+        }
+        let group = |value: Value| Value::new(sets.find(value.index()));
+
+        let mut is_open = function.map(false);
+        for (value, data) in function.values.iter_enumerated().filter(|&(value, _)| !derives(value))
+        {
+            is_open[group(value)] |= !matches!(data.op, Op::Alloca | Op::Argument(Passing::Copy));
+            for (index, &operand) in data.operands.iter().enumerate() {
+                is_open[group(operand)] |=
+                    address(function, value).is_none_or(|(at, _)| at != index);
+            }
+        }
+        Slots {
+            groups: function
+                .values
+                .indices()
+                .map(|v| Some(group(v)).filter(|&g| is_pointer(v) && !is_open[g]))
+                .collect(),
+        }
+    }
+
+    /// What an instruction does to a private group, if anything.
+    pub fn access(&self, function: &Function, value: Value) -> Option<Access> {
+        let (operand, kind) = address(function, value)?;
+        self.groups[function[value].operands[operand]].map(kind)
+    }
+}
+
+type AccessKind = fn(Group) -> Access;
+
+/// The operand that a plain access takes its address from, and the kind of access.
+fn address(function: &Function, value: Value) -> Option<(usize, AccessKind)> {
+    match &function[value].op {
+        Op::Load { is_ordered: false } => Some((0, Access::Reads)),
+        Op::Store { is_ordered: false } => Some((1, Access::Writes)),
+        Op::Call(call) => match &call.callee {
+            Callee::Intrinsic(name) if name.starts_with("llvm.lifetime.") => {
+                Some((0, Access::Writes))
+            }
+            Callee::Intrinsic(name) if name.starts_with("llvm.memset.") => {
+                let is_volatile = function.integer(function[value].operands[3]) != Some(0);
+                (!is_volatile).then_some((0, Access::Writes))
+            }
+            _ => None,
+        },
+        _ => None,
+    }
+}

@@ -1,0 +1,50 @@
+//! From Heddle's pressure to ptxas's registers, and to the occupancy that may be expected.
+//!
+//! The model is off by about a tenth on a typical kernel, which is as wide as a step. So a change
+//! is judged by the occupancy that it gives on average over that error: nothing where the step is
+//! out of reach or already won, and most where the kernel may be on either side.
+
+use super::Occupancy;
+use super::weights::REGISTER;
+
+/// Registers that ptxas uses beyond the live values: the stack pointer, two that it reserves, and
+/// temporaries. Fitted on the corpus.
+const OVERHEAD: u32 = 6;
+
+/// Equally likely ratios of ptxas's registers to the forecast: a normal distribution's ninths,
+/// with a deviation of 0.19 in the logarithm.
+const ERRORS: [f64; 9] = [0.736, 0.830, 0.893, 0.948, 1.0, 1.055, 1.119, 1.204, 1.358];
+
+/// The share of a step's registers that is kept in hand when spending the rest.
+const MARGIN: f64 = 0.15;
+
+/// A pressure as whole registers.
+pub fn in_registers(pressure: u32) -> u32 {
+    pressure.div_ceil(REGISTER)
+}
+
+/// The registers that ptxas is expected to use.
+pub fn registers(peak: u32) -> u32 {
+    in_registers(peak) + OVERHEAD
+}
+
+/// The expected logarithm of the resident warps. Only differences between values mean anything.
+pub fn merit(occupancy: &Occupancy, peak: u32) -> f64 {
+    let forecast = f64::from(peak) / f64::from(REGISTER) + f64::from(OVERHEAD);
+    let log_warps = |error: &f64| {
+        let registers = ((forecast * error).ceil() as u32).min(occupancy.register_cap());
+        f64::from(occupancy.warps(registers).max(1)).ln()
+    };
+    ERRORS.iter().map(log_warps).sum::<f64>() / ERRORS.len() as f64
+}
+
+/// Whether fewer registers would bring no more warps, if the forecast is right.
+pub fn is_full(occupancy: &Occupancy, peak: u32) -> bool {
+    occupancy.warps(registers(peak)) == occupancy.warps(0)
+}
+
+/// The highest pressure that is safely in the same step as `peak`.
+pub fn headroom(occupancy: &Occupancy, peak: u32) -> u32 {
+    let safe = f64::from(occupancy.ceiling(registers(peak))) * (1.0 - MARGIN);
+    peak.max((safe as u32).saturating_sub(OVERHEAD) * REGISTER)
+}

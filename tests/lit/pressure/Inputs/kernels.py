@@ -1,0 +1,89 @@
+"""kernels.py SHAPE: prints a kernel that has too many values live, for the reason that SHAPE names."""
+
+import sys
+
+COUNT = 48
+START = """target triple = "nvptx64-nvidia-cuda"
+define ptx_kernel void @k(ptr addrspace(1) %p, i32 %n, float %scale) {attributes} {{
+entry:
+  %tid = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %mine = getelementptr i32, ptr addrspace(1) %p, i32 %tid"""
+LOOP = """  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]"""
+LATCH = """  %next = add i32 %i, 1
+  %more = icmp ult i32 %next, %n
+  br i1 %more, label %loop, label %after
+after:"""
+
+
+def store(kind, value):
+    print(f"  store volatile {kind} {value}, ptr addrspace(1) %mine")
+
+
+def busy_loop():
+    print(LOOP)
+    for _ in range(300):
+        store("i32", "%i")
+    print(LATCH)
+
+
+def across_loop(kind, formula):
+    """Values that are used before a loop and again after it."""
+    print("  %real = uitofp i32 %tid to float")
+    for index in range(COUNT):
+        print(f"  %v{index} = {formula.format(2 * index + 3)}")
+        store(kind, f"%v{index}")
+    busy_loop()
+    for index in range(COUNT):
+        store(kind, f"%v{index}")
+
+
+def sunk():
+    """Sums that LLVM sinks below the loop, which keeps both terms of each live across it."""
+    for index in range(COUNT // 2):
+        for term in "ab":
+            print(f"  %{term}{index} = load volatile i32, ptr addrspace(1) %mine")
+        print(f"  %v{index} = xor i32 %a{index}, %b{index}")
+    print("  %skip = icmp eq i32 %n, 77\n  br i1 %skip, label %leave, label %use\nleave:")
+    store("i32", "0")
+    print("  ret void\nuse:")
+    for index in range(COUNT // 2):
+        store("i32", f"%v{index}")
+
+
+def wide_loop():
+    """A sum of sixteen loads an iteration, which ptxas would unroll to sixty-four."""
+    print(LOOP, "\n  %s0 = phi float [ 0.0, %entry ], [ %s16, %loop ]")
+    print("  %row = getelementptr inbounds i32, ptr addrspace(1) %mine, i32 %i")
+    for index in range(16):
+        print(f"  %at{index} = getelementptr inbounds i32, ptr addrspace(1) %row, i32 {256 * index}")
+        print(f"  %x{index} = load float, ptr addrspace(1) %at{index}, !invariant.load !{{}}")
+        print(f"  %s{index + 1} = fadd float %s{index}, %x{index}")
+    print(LATCH.replace("add i32 %i, 1", "add nsw i32 %i, 4096").replace("ult", "slt"))
+    store("float", "%s16")
+
+
+def loads_first():
+    """A copy that loads everything before it stores anything."""
+    print("  %theirs = getelementptr i32, ptr addrspace(3) null, i32 %tid")
+    for index in range(2 * COUNT):
+        print(f"  %from{index} = getelementptr i32, ptr addrspace(1) %mine, i32 {256 * index}")
+        print(f"  %x{index} = load i32, ptr addrspace(1) %from{index}")
+    for index in range(2 * COUNT):
+        print(f"  %to{index} = getelementptr i32, ptr addrspace(3) %theirs, i32 {64 * index}")
+        print(f"  store i32 %x{index}, ptr addrspace(3) %to{index}")
+
+
+SHAPES = {
+    "indices": lambda: across_loop("i32", "mul i32 %tid, {}"),
+    "rounded": lambda: across_loop("float", "fmul float %real, {}.0"),
+    "fusable": lambda: across_loop("float", "fmul contract float %real, {}.0"),
+    "sunk": sunk,
+    "wide-loop": wide_loop,
+    "loads-first": loads_first,
+}
+shape = sys.argv[1]
+print(START.format(attributes='"nvvm.maxntid"="256" "nvvm.minctasm"="1"' if shape == "wide-loop" else ""))
+SHAPES[shape]()
+print("  ret void\n}")
