@@ -16,14 +16,27 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import corpus
+import regions
 
 ROOT = Path(__file__).resolve().parent.parent
 HEDDLE = ROOT / "target/release/heddle"
 FULL_OCCUPANCY_REGISTERS = 32
 LLC_VARIANTS = ["-enable-misched", "-nvptx-sched4reg"]
-SWITCHES = ["rematerialize", "hoist", "limit-unrolling", "dead-slots", "reorder-for-pressure", "batch-loads"]
+SWITCHES = [
+    "rematerialize",
+    "hoist",
+    "limit-unrolling",
+    "dead-slots",
+    "reorder-for-pressure",
+    "batch-loads",
+    "reassociate",
+]
+STRATEGIES = ["priority=lexicographic", "priority=weighted"] + [
+    f"scheduler={name}" for name in ("list-burr", "list-hybrid", "source", "converge", "exact")
+]
 
 
 @dataclass(frozen=True)
@@ -58,6 +71,14 @@ def llc(*flags: str) -> Command:
     return lambda ir, gpu: ["llc", "-O3", f"-mcpu={gpu}", "-mattr=+ptx88", *flags, ir]
 
 
+def gpu_for(ir: Path) -> str:
+    return "sm_90a" if "wgmma" in ir.read_text() else "sm_90"
+
+
+def set_flags(settings: str) -> list[str]:
+    return [f"--set={setting}" for setting in settings.split(",")]
+
+
 def heddle(*flags: str) -> Command:
     return lambda ir, gpu: [HEDDLE, "compile", f"--arch={gpu}", "--ptx-version=8.8", *flags, ir]
 
@@ -84,7 +105,7 @@ def build(name: str, command: Command, sources: list[Path], results: Path) -> Bu
     folder = results / re.sub(r"[ =-]+", "-", name)
     folder.mkdir(parents=True, exist_ok=True)
     files = [folder / f"{ir.stem}.ptx" for ir in sources]
-    gpus = ["sm_90a" if "wgmma" in ir.read_text() else "sm_90" for ir in sources]
+    gpus = [gpu_for(ir) for ir in sources]
     start = time.perf_counter()
     for ir, gpu, ptx in zip(sources, gpus, files, strict=True):
         output(*command(ir, gpu), "-o", ptx)
@@ -151,13 +172,28 @@ def print_kernels(base: Build, other: Build) -> None:
     )
 
 
+def stats(settings: str, ir: Path) -> Any:
+    return json.loads(output(*heddle("--stats=-", *set_flags(settings))(ir, gpu_for(ir)), "-o", os.devnull))
+
+
+def print_regions(base: Build, sources: list[Path]) -> None:
+    def compile_with(settings: str) -> tuple[list[regions.Region], float]:
+        start = time.perf_counter()
+        entries = [entry for ir in sources for entry in stats(settings, ir)["regions"]]
+        found = [regions.Region(**entry) for entry in entries if entry.pop("pass") == "pre-ra"]
+        return found, time.perf_counter() - start
+
+    assert base.seconds
+    regions.report(compile_with, base.seconds)
+
+
 def print_forecast_error(base: Build, sources: list[Path]) -> None:
     """How far Heddle's forecast of the registers is from ptxas's, on llc's code."""
-    forecasts: dict[tuple[str, str], int] = {}
-    for ir in sources:
-        gpu = "sm_90a" if "wgmma" in ir.read_text() else "sm_90"
-        stats = json.loads(output(*heddle("--set=ir=off", "--stats=-")(ir, gpu), "-o", os.devnull))
-        forecasts |= {(ir.stem, entry["function"]): entry["registers_before"] for entry in stats["functions"]}
+    forecasts = {
+        (ir.stem, entry["function"]): entry["registers_before"]
+        for ir in sources
+        for entry in stats("ir=off", ir)["functions"]
+    }
     found = [(forecasts[file, kernel.name], kernel.registers) for (file, _), kernel in base.kernels.items()]
     errors = [
         abs(min(ours, 255) / real - 1) for ours, real in found if max(ours, real) > FULL_OCCUPANCY_REGISTERS
@@ -182,6 +218,8 @@ def main() -> None:
         metavar="NAME=VALUE,...",
         help="add a build with these options",
     )
+    parser.add_argument("--strategies", action="store_true", help="add a build with each strategy")
+    parser.add_argument("--regions", action="store_true", help="also report on the exact search")
     parser.add_argument("--kernels", action="store_true", help="also list every kernel")
     options = parser.parse_args()
 
@@ -198,16 +236,16 @@ def main() -> None:
     others = [build(f"llc {flag}", llc(flag), sources, results) for flag in LLC_VARIANTS]
     nvcc = Build("nvcc", measure(sorted(folder.glob("*.nvcc.ptx"))), None)
     settings = [f"{switch}=off" for switch in SWITCHES if options.each_off] + options.extra
-    variants = [
-        build(f"heddle {text}", heddle(*(f"--set={s}" for s in text.split(","))), sources, results)
-        for text in settings
-    ]
+    settings += [f"keep-if-worse=on,{strategy}" for strategy in STRATEGIES if options.strategies]
+    variants = [build(f"heddle {text}", heddle(*set_flags(text)), sources, results) for text in settings]
 
     if options.kernels:
         print_kernels(base, ours[-1])
     print_summary(base, [*others, nvcc, *ours, *variants])
     print_summary(nvcc, ours)
     print_forecast_error(base, sources)
+    if options.regions:
+        print_regions(base, sources)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/CodeGen/MachineFunction.h"
+#include "llvm/CodeGen/MachineInstrBuilder.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetRegisterInfo.h"
@@ -121,10 +122,6 @@ bool MachineView::may_alias(uint32_t A, uint32_t B) const {
   return Instrs[A]->mayAlias(&AA, *Instrs[B], /*UseTBAA=*/false);
 }
 
-uint32_t MachineView::clone_register(uint32_t Reg) {
-  return MF.getRegInfo().cloneVirtualRegister(virtualRegister(Reg)).virtRegIndex();
-}
-
 uint32_t MachineView::clone_instruction(uint32_t Instr) {
   MachineInstr *Source = Instrs[Instr];
   Instrs.push_back(MF.CloneMachineInstr(Source));
@@ -132,9 +129,25 @@ uint32_t MachineView::clone_instruction(uint32_t Instr) {
   return Instrs.size() - 1;
 }
 
-void MachineView::replace_register(uint32_t Instr, uint32_t From, uint32_t To) {
-  for (MachineOperand &MO : Instrs[Instr]->operands())
-    if (MO.isReg() && MO.getReg() == virtualRegister(From))
+uint32_t MachineView::create_copy(uint32_t From, uint32_t To) {
+  const MCInstrDesc &Copy = MF.getSubtarget().getInstrInfo()->get(TargetOpcode::COPY);
+  Instrs.push_back(BuildMI(MF.front(), MF.front().begin(), DebugLoc(), Copy, virtualRegister(To))
+                       .addReg(virtualRegister(From)));
+  return Instrs.size() - 1;
+}
+
+void MachineView::redefine(uint32_t Instr, uint32_t From) {
+  Register Fresh = MF.getRegInfo().cloneVirtualRegister(virtualRegister(From));
+  for (MachineOperand &MO : Instrs[Instr]->all_defs())
+    if (MO.getReg() == virtualRegister(From)) {
+      MO.setReg(Fresh);
+      MO.setIsDead(false);
+    }
+}
+
+void MachineView::replace_use(uint32_t Instr, uint32_t From, uint32_t To) {
+  for (MachineOperand &MO : Instrs[Instr]->all_uses())
+    if (MO.getReg() == virtualRegister(From))
       MO.setReg(virtualRegister(To));
 }
 

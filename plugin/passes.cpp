@@ -86,6 +86,25 @@ struct EmitPtxPass : PassInfoMixin<EmitPtxPass> {
   }
 };
 
+/// The late IR stage, just before instruction selection.
+class LateIrPass : public FunctionPass {
+public:
+  static char ID;
+
+  explicit LateIrPass(const Session &S) : FunctionPass(ID), S(S) {}
+  StringRef getPassName() const override { return "Heddle late IR stage"; }
+  void getAnalysisUsage(AnalysisUsage &AU) const override { AU.setPreservesCFG(); }
+
+  bool runOnFunction(Function &F) override {
+    return !skipFunction(F) && run_ir_pass(S, "heddle-late", F);
+  }
+
+private:
+  const Session &S;
+};
+
+char LateIrPass::ID = 0;
+
 /// The machine stage. It runs twice, and Rust tells the two apart by whether the code is SSA.
 class MachinePass : public MachineFunctionPass {
 public:
@@ -136,6 +155,7 @@ RegisterTargetPassConfigCallback
       if (!isOptimisingForNvptx(TM))
         return;
       const Session &S = ScopedSession ? *ScopedSession : host_session();
+      Config->insertPass(passNamed("codegenprepare"), new LateIrPass(S));
       if (runs_machine_pass(S, true))
         Config->insertPass(passNamed("nvptx-proxyreg-erasure"),
                            new MachinePass(S, TM, "Heddle pre-RA scheduler"));

@@ -82,9 +82,10 @@ public:
   RawOpcode opcode(uint32_t Opcode) const;
   bool may_alias(uint32_t A, uint32_t B) const;
 
-  uint32_t clone_register(uint32_t Reg);
   uint32_t clone_instruction(uint32_t Instr);
-  void replace_register(uint32_t Instr, uint32_t From, uint32_t To);
+  uint32_t create_copy(uint32_t From, uint32_t To);
+  void redefine(uint32_t Instr, uint32_t From);
+  void replace_use(uint32_t Instr, uint32_t From, uint32_t To);
   void replace_incoming(uint32_t Phi, uint32_t Block, uint32_t To);
   void erase(uint32_t Instr);
   void forget_debug_value(uint32_t Instr);

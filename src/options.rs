@@ -36,6 +36,11 @@ trait Value: Sized {
     fn values() -> String;
     fn parse(text: &str) -> Option<Self>;
     fn show(&self) -> String;
+
+    /// Completes "it takes ...".
+    fn expected() -> String {
+        Self::values()
+    }
 }
 
 impl Value for bool {
@@ -56,30 +61,47 @@ impl Value for bool {
     }
 }
 
-/// Values that are written as the standard library writes them.
-macro_rules! plain_values {
-    ($($type:ty => $placeholder:literal),*) => {$(
+macro_rules! numbers {
+    ($($type:ty),*) => {$(
         impl Value for $type {
             fn values() -> String {
-                $placeholder.into()
+                "N".into()
             }
 
             fn parse(text: &str) -> Option<$type> {
-                text.parse().ok().filter(|_| !text.is_empty())
+                text.parse().ok()
             }
 
             fn show(&self) -> String {
                 self.to_string()
             }
+
+            fn expected() -> String {
+                format!("a number from 0 to {}", <$type>::MAX)
+            }
         }
     )*};
 }
 
-plain_values!(u16 => "N", u32 => "N", u64 => "N", String => "NAME");
+numbers!(u8, u16, u32, u64);
+
+impl Value for String {
+    fn values() -> String {
+        "NAME".into()
+    }
+
+    fn parse(text: &str) -> Option<String> {
+        (!text.is_empty()).then(|| text.into())
+    }
+
+    fn show(&self) -> String {
+        self.clone()
+    }
+}
 
 impl Value for PathBuf {
     fn values() -> String {
-        "FILE".into()
+        "PATH".into()
     }
 
     fn parse(text: &str) -> Option<PathBuf> {
@@ -102,6 +124,10 @@ impl<T: Value> Value for Option<T> {
 
     fn show(&self) -> String {
         self.as_ref().map_or("none".into(), T::show)
+    }
+
+    fn expected() -> String {
+        T::expected()
     }
 }
 
@@ -171,7 +197,7 @@ macro_rules! options {
                     self.$field = Value::parse(value).ok_or_else(|| OptionError::Value {
                         name: name.into(),
                         value: value.into(),
-                        expected: <$type>::values().replace("NAME", "a name").replace('N', "a number"),
+                        expected: <$type>::expected(),
                     })?;
                     return Ok(());
                 })*
@@ -184,8 +210,44 @@ macro_rules! options {
 choice! {
     /// How the instructions of a region are ordered.
     Scheduler {
+        /// All six priorities, within the occupancy step.
         ListIlp = "list-ilp",
+        /// Bottom-up register reduction.
+        ListBurr = "list-burr",
+        /// The critical path and pressure, with equal weights.
+        ListHybrid = "list-hybrid",
+        /// The original order, as far as the occupancy step allows.
+        Source = "source",
+        /// From both ends.
+        Converge = "converge",
+        /// Branch and bound.
+        Exact = "exact",
         Random = "random",
+    }
+}
+
+choice! {
+    /// How the priorities combine.
+    Ranking {
+        Weighted = "weighted",
+        Lexicographic = "lexicographic",
+    }
+}
+
+choice! {
+    /// The end of a region from which a schedule grows.
+    Direction {
+        Down = "top-down",
+        Up = "bottom-up",
+    }
+}
+
+choice! {
+    /// Which anti dependences are broken.
+    Breaking {
+        None = "none",
+        Critical = "critical",
+        All = "all",
     }
 }
 
@@ -206,16 +268,13 @@ options! {
     /// Put fences around acquire and release `atomicrmw`, which LLVM 22 prints as relaxed.
     atomic_fences: bool = true,
 
+    /// Reassociate short integer recurrences, so that the carried value enters last.
+    reassociate: bool = true,
+
     /// Run the machine stage before phi elimination, on SSA form.
     enable_misched: bool = true,
     /// Run the machine stage after coalescing.
     enable_post_misched: bool = true,
-    /// The scheduling strategy. `random` always emits a random legal order.
-    scheduler: Scheduler = Scheduler::ListIlp,
-    /// The seed of `scheduler=random`.
-    seed: u64 = 0,
-    /// Keep the strategy's order even where the model prefers the original one.
-    keep_if_worse: bool = false,
     /// Sink and recompute cheap values to lower the peak of register pressure.
     rematerialize: bool = true,
     /// Let that include floating-point values.
@@ -230,6 +289,60 @@ options! {
     batch_loads: bool = true,
     /// Stop ptxas from unrolling a loop where that would cost warps and hide no more latency.
     limit_unrolling: bool = true,
+
+    /// The scheduling strategy. `random` always emits a random legal order.
+    scheduler: Scheduler = Scheduler::ListIlp,
+    /// The seed of `scheduler=random`.
+    seed: u64 = 0,
+    /// Keep the strategy's order in every region, even where the model prefers the original one.
+    keep_if_worse: bool = false,
+    /// The end from which `list-ilp`, `list-hybrid` and `source` build a schedule.
+    sched_direction: Direction = Direction::Down,
+    /// Break the last ties by a depth-first order of the operands, not by the original order.
+    topo_sort_begin: bool = true,
+    /// Add the six priorities up with weights, or compare them one after another.
+    priority: Ranking = Ranking::Lexicographic,
+    /// Ignore priority 1: the longest path to the region's end.
+    disable_sched_critical_path: bool = false,
+    /// Ignore priority 2: how soon the operands are ready, given what is scheduled.
+    disable_sched_height: bool = false,
+    /// Ignore priority 3: the change in register pressure.
+    disable_sched_reg_pressure: bool = false,
+    /// Ignore priority 4: how many live values are read.
+    disable_sched_live_uses: bool = false,
+    /// Ignore priority 5: how soon the execution unit is free.
+    disable_sched_stalls: bool = false,
+    /// Ignore priority 6: keeping a phi's input and result from overlapping.
+    disable_sched_physreg_join: bool = false,
+    /// How many instructions in a row may go ahead of the most urgent one while it waits.
+    max_sched_reorder: u8 = 6,
+    /// Schedule without cycles: a dependence orders two instructions, but delays nothing.
+    disable_sched_cycles: bool = false,
+    /// Use the GPU's latency table. Without one, an instruction takes 1 cycle unless it is slow.
+    schedmodel: bool = true,
+    /// The latency of loads, divisions and other slow instructions when there is no table.
+    sched_high_latency_cycles: u16 = 25,
+    /// How many accesses to one space are told apart; past that, a dependence is assumed.
+    memdep_block_scan_limit: u32 = 100,
+    /// In how many of a function's blocks with stores aliases are asked about.
+    memdep_block_number_limit: u32 = 200,
+    /// After coalescing, rename registers so that a write need not wait for earlier reads.
+    break_anti_dependencies: Breaking = Breaking::None,
+    /// In a loop of one block, continue the critical path into the next iteration.
+    enable_cyclic_critical_path: bool = false,
+    /// The longest recurrence, in instructions, that is hurried or reassociated.
+    recurrence_chain_limit: u32 = 3,
+    /// How many nodes the exact search may visit in a region, for each of its passes.
+    exact_budget: u64 = 4000,
+    /// Add static superiority edges before the exact search for the least pressure.
+    superiority: bool = true,
+
+    /// Print each region's critical path length to standard error.
+    print_sched_critical: bool = false,
+    /// Print each region's schedule to standard error.
+    print_sched: bool = false,
+    /// Write each region's graph, in Graphviz's format, into this folder.
+    dot_sched: Option<PathBuf> = None,
 
     /// Replay the choices that `heddle compile --tune --save-tuning` wrote to this file.
     tuning: Option<PathBuf> = None,
@@ -255,11 +368,31 @@ mod tests {
         }
     }
 
+    /// `HEDDLE_BLESS=1 cargo test` rewrites the page.
+    #[test]
+    fn the_reference_page_is_current() {
+        let mut page = String::from(
+            "# Options\n\n\
+             <!-- Generated from src/options.rs by `HEDDLE_BLESS=1 cargo test`. -->\n\n\
+             Write `--set NAME=VALUE` for `heddle compile`, `-heddle-NAME=VALUE` for opt and llc, and\n\
+             `-mllvm -heddle-NAME=VALUE` for clang. Switches also take `true` and `false`.\n\n\
+             | Name | Values | Default | Meaning |\n| --- | --- | --- | --- |\n",
+        );
+        for Spec { name, help, values, default } in Options::specs() {
+            page += &format!("| `{name}` | {} | {default} | {help} |\n", values.replace('|', ", "));
+        }
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/options.md");
+        if std::env::var_os("HEDDLE_BLESS").is_some() {
+            std::fs::write(path, &page).unwrap();
+        }
+        assert_eq!(std::fs::read_to_string(path).unwrap(), page);
+    }
+
     #[test]
     fn errors_list_what_is_valid() {
         let error = |name, value| Options::default().set(name, value).unwrap_err().to_string();
         assert!(error("scheduler", "fast").contains("list-ilp|"));
-        assert!(error("seed", "-1").ends_with("it takes a number"));
+        assert!(error("max-sched-reorder", "256").ends_with("it takes a number from 0 to 255"));
         assert!(error("keep_if_worse", "on").contains("keep-if-worse"));
     }
 }

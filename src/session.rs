@@ -37,8 +37,12 @@ pub struct RegionStats {
     pub pressure_after: u32,
     pub length_before: u32,
     pub length_after: u32,
-    /// Whether `pressure_after` is proved to be the least that any order gives.
+    /// The least pressure of any order that was found.
+    pub pressure_least: u32,
+    /// Whether no order at all has less than `pressure_least`.
     pub pressure_optimal: bool,
+    /// The nodes that the exact search visited to find `pressure_least`.
+    pub search_nodes: u64,
 }
 
 pub struct Session {

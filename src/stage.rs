@@ -12,6 +12,10 @@ pub struct Job<'a> {
     pub aliases: &'a dyn AliasOracle,
     function: &'a str,
     remarks: Vec<(&'static str, String)>,
+    /// Graphs to write: each one's name and text.
+    pub graphs: Vec<(String, String)>,
+    /// What the printing options ask for.
+    pub listing: String,
 }
 
 impl Job<'_> {
@@ -29,6 +33,8 @@ pub struct Plan {
     pub edits: Vec<Edit>,
     /// Names and messages, for when the edits are made.
     pub remarks: Vec<(&'static str, String)>,
+    pub graphs: Vec<(String, String)>,
+    pub listing: String,
 }
 
 pub fn plan(
@@ -37,7 +43,15 @@ pub fn plan(
     session: &Session,
     options: &Options,
 ) -> Plan {
-    let mut job = Job { session, options, aliases, function: &function.name, remarks: vec![] };
+    let mut job = Job {
+        session,
+        options,
+        aliases,
+        function: &function.name,
+        remarks: vec![],
+        graphs: vec![],
+        listing: String::new(),
+    };
     let mut editor = Editor::new(function);
     if function.is_ssa && (options.rematerialize || options.hoist) {
         pressure::lower_peak(&mut editor, &mut job);
@@ -57,7 +71,12 @@ pub fn plan(
             instructions_after: editor.function().instruction_count(),
         });
     }
-    Plan { edits: editor.into_plan(), remarks: job.remarks }
+    Plan {
+        edits: editor.into_plan(),
+        remarks: job.remarks,
+        graphs: job.graphs,
+        listing: job.listing,
+    }
 }
 
 #[cfg(test)]
@@ -100,6 +119,21 @@ mod tests {
     fn every_random_order_is_legal() {
         plans("scheduler=random", true);
         plans("scheduler=random", false);
+    }
+
+    #[test]
+    fn every_strategy_is_legal() {
+        for scheduler in ["list-ilp", "list-burr", "list-hybrid", "source", "converge", "exact"] {
+            for more in
+                ["", "sched-direction=bottom-up priority=weighted memdep-block-scan-limit=3"]
+            {
+                let settings = format!(
+                    "scheduler={scheduler} keep-if-worse=on exact-budget=50 rematerialize=off hoist=off {more}"
+                );
+                plans(&settings, true);
+                plans(&format!("{settings} break-anti-dependencies=all"), false);
+            }
+        }
     }
 
     #[test]

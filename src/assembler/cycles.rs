@@ -10,7 +10,8 @@ use index_vec::IndexVec;
 
 use super::sass::{Instruction, SCOREBOARDS};
 use crate::graph::{Block, Cfg, Flow};
-use crate::machine::{Class, Gpu, Space};
+use crate::machine::{Class, Gpu, Space, rough_timing};
+use crate::options::Options;
 
 const TRIPS: u64 = 8;
 /// Deeper loops count no more, so that one nest cannot hide the whole kernel.
@@ -18,6 +19,8 @@ const MAX_DEPTH: u32 = 4;
 
 pub fn estimate(code: &[Instruction], gpu: &Gpu) -> u64 {
     let flow = Flow::compute(&control_flow(code));
+    let rough = |class| rough_timing(class, Options::default().sched_high_latency_cycles);
+    let latency = |class| gpu.timing(class).unwrap_or_else(|| rough(class)).latency;
     let mut busy_until = [0; SCOREBOARDS];
     let (mut now, mut total) = (0, 0);
     for (index, instruction) in code.iter().enumerate() {
@@ -28,8 +31,7 @@ pub fn estimate(code: &[Instruction], gpu: &Gpu) -> u64 {
             (instruction.operand_scoreboard, Class::Double),
         ];
         for (scoreboard, class) in holds.into_iter().filter_map(|(n, class)| Some((n?, class))) {
-            busy_until[scoreboard] =
-                busy_until[scoreboard].max(issue + u64::from(gpu.latency(class)));
+            busy_until[scoreboard] = busy_until[scoreboard].max(issue + u64::from(latency(class)));
         }
         let next = issue + u64::from(instruction.stall.max(1));
         let node = Block::new(index);

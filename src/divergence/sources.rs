@@ -207,6 +207,10 @@ fn rule(function: &Function, memory: &IndexVec<Value, Level>, value: Value) -> R
         | Op::Phi(_)
         | Op::Add { .. }
         | Op::Sub { .. }
+        | Op::Multiply
+        | Op::And
+        | Op::Or
+        | Op::Xor
         | Op::Compare(_)
         | Op::Select
         | Op::Freeze

@@ -1,8 +1,10 @@
 //! LLVM IR functions as plain data, holding just what Heddle's analyses ask about.
 
+mod recurrence;
 mod slots;
 mod trip_count;
 
+pub use recurrence::{Chain, slow_recurrences};
 pub use slots::{Access, Slots};
 pub use trip_count::{Trips, trips};
 
@@ -88,6 +90,10 @@ pub enum Op {
         no_signed_wrap: bool,
         no_unsigned_wrap: bool,
     },
+    Multiply,
+    And,
+    Or,
+    Xor,
     Compare(Relation),
     Select,
     Freeze,

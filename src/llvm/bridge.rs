@@ -168,10 +168,13 @@ mod ffi {
         fn opcode(self: &MachineView, opcode: u32) -> RawOpcode;
         /// Sound only if both have a memory operand and one of them stores.
         fn may_alias(self: &MachineView, a: u32, b: u32) -> bool;
-        fn clone_register(self: Pin<&mut MachineView>, reg: u32) -> u32;
         /// The copy lies after its source until it is arranged.
         fn clone_instruction(self: Pin<&mut MachineView>, instruction: u32) -> u32;
-        fn replace_register(self: Pin<&mut MachineView>, instruction: u32, from: u32, to: u32);
+        /// The copy lies in the entry block until it is arranged.
+        fn create_copy(self: Pin<&mut MachineView>, from: u32, to: u32) -> u32;
+        /// Replaces a result by a new register, which takes the next number just as in a plan.
+        fn redefine(self: Pin<&mut MachineView>, instruction: u32, from: u32);
+        fn replace_use(self: Pin<&mut MachineView>, instruction: u32, from: u32, to: u32);
         fn replace_incoming(self: Pin<&mut MachineView>, phi: u32, block: u32, to: u32);
         fn erase(self: Pin<&mut MachineView>, instruction: u32);
         fn forget_debug_value(self: Pin<&mut MachineView>, instruction: u32);

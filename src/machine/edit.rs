@@ -1,6 +1,6 @@
 //! The edits that the machine stage may make, and the editor that records them.
 
-use super::{Function, Inst, Instruction, Reg};
+use super::{Class, Effect, Function, Inst, Instruction, Operation, Reg};
 use crate::graph::Block;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,6 +10,10 @@ pub enum Edit {
     Clone(Inst),
     /// Makes an instruction read `to` wherever it read `from`; a phi, only on the edge given.
     Rename { inst: Inst, edge: Option<Block>, from: Reg, to: Reg },
+    /// After coalescing: makes an instruction write a fresh register in place of `from`.
+    Redefine { inst: Inst, from: Reg },
+    /// After coalescing: makes a copy between registers, which is in no block until it is arranged.
+    Copy { from: Reg, to: Reg },
     /// Declares an instruction gone. Its block must then be arranged without it.
     Erase(Inst),
     /// Gives a block its new sequence of instructions.
@@ -37,6 +41,25 @@ impl Function {
                         *reg = to;
                     }
                 }
+            }
+            Edit::Redefine { inst, from } => {
+                self.weights.push(self.weights[from]);
+                let to = self.bits.push(self.bits[from]);
+                self.insts[inst]
+                    .defs
+                    .iter_mut()
+                    .filter(|reg| **reg == from)
+                    .for_each(|reg| *reg = to);
+            }
+            Edit::Copy { from, to } => {
+                self.insts.push(Instruction {
+                    name: "COPY".into(),
+                    operation: Operation::new(Effect::Pure, Class::Copy),
+                    defs: [to].into_iter().collect(),
+                    uses: [from].into_iter().collect(),
+                    incoming: vec![],
+                    address: None,
+                });
             }
             Edit::Erase(_) | Edit::KeepRolled { .. } => {}
             Edit::Arrange { block, ref order } => self.blocks[block].clone_from(order),

@@ -43,7 +43,8 @@ pub fn classify(instruction: &Description) -> Operation {
     } else {
         by_name(instruction).unwrap_or_else(|| by_mnemonic(text, name))
     };
-    Operation { is_asynchronous: text.contains("wgmma") || text.contains("tcgen05"), ..operation }
+    let is_asynchronous = text.contains("wgmma") || text.contains("tcgen05");
+    Operation { is_asynchronous, may_tie: name == "INLINEASM", ..operation }
 }
 
 fn access(instruction: &Description, plain: fn(Space) -> Effect) -> Operation {

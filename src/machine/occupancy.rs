@@ -98,6 +98,45 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs cuda_occupancy.h, which scripts/test installs before it runs this"]
+    fn warps_equal_those_of_nvidia_s_calculator() {
+        use std::process::Command;
+
+        let folder = tempfile::tempdir().unwrap();
+        let (mut questions, mut ours) = (String::new(), vec![]);
+        for sm in [70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121] {
+            let gpu = Gpu::named(&format!("sm_{sm}"));
+            for threads in [1, 32, 64, 96, 128, 224, 256, 384, 512, 640, 1024] {
+                for static_shared_bytes in [0, 1, 5000, 16 * 1024, 33_000, 48 * 1024] {
+                    let bounds = LaunchBounds {
+                        threads: Some(threads),
+                        static_shared_bytes,
+                        ..LaunchBounds::default()
+                    };
+                    let occupancy = Occupancy { gpu, bounds };
+                    for registers in 1..=MAX_REGISTERS {
+                        let Gpu { max_warps, shared_bytes, .. } = gpu;
+                        questions += &format!(
+                            "{sm} {max_warps} {shared_bytes} {threads} {registers} {static_shared_bytes}\n"
+                        );
+                        ours.push(occupancy.warps(registers) / occupancy.warps_per_block());
+                    }
+                }
+            }
+        }
+        std::fs::write(folder.path().join("questions"), &questions).unwrap();
+        let script = "c++ -I target/venv/lib/python3*/site-packages/nvidia/cu13/include \
+                      tests/occupancy_oracle.cpp -o $0/oracle && $0/oracle < $0/questions";
+        let done = Command::new("sh").args(["-c", script]).arg(folder.path()).output().unwrap();
+        assert!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr));
+        let answers = String::from_utf8(done.stdout).unwrap();
+        assert_eq!(answers.lines().count(), ours.len());
+        for ((answer, ours), question) in answers.lines().zip(ours).zip(questions.lines()) {
+            assert_eq!(answer, ours.to_string(), "{question}");
+        }
+    }
+
+    #[test]
     fn shared_memory_makes_low_steps_worthless() {
         let bounds = LaunchBounds { static_shared_bytes: 48 * 1024, ..LaunchBounds::default() };
         assert_eq!(hopper(bounds).steps(), [128, 168, 255]);

@@ -90,6 +90,8 @@ pub struct Operation {
     pub may_fuse: bool,
     /// The low bits of its result depend only on the low bits of its operands.
     pub is_modular: bool,
+    /// Inline asm, which may need one register for an operand and a result.
+    pub may_tie: bool,
     /// The hardware goes on using its registers until a later wait.
     pub is_asynchronous: bool,
 }
@@ -103,6 +105,7 @@ impl Operation {
             writes_carry: false,
             may_fuse: false,
             is_modular: false,
+            may_tie: false,
             is_asynchronous: false,
         }
     }
@@ -110,6 +113,15 @@ impl Operation {
     /// Whether it may also run on paths that did not run it: it is pure, and no load or division.
     pub fn is_speculable(&self) -> bool {
         self.effect == Effect::Pure && !matches!(self.class, Class::Parameter | Class::Divide)
+    }
+
+    /// Whether it can take other registers once coalescing has fixed them.
+    pub fn is_renamable(&self) -> bool {
+        !self.may_tie
+            && matches!(
+                self.effect,
+                Effect::Pure | Effect::Pinned | Effect::Load(_) | Effect::Store(_)
+            )
     }
 
     pub const UNKNOWN: Operation = Operation::new(Effect::Boundary, Class::Other);

@@ -8,7 +8,7 @@ use crate::graph::{Block, Flow};
 use crate::machine::{Class, Edit, Editor, Function, Pressure, Space, forecast};
 use crate::stage::Job;
 
-/// How many copies ptxas usually makes, and the largest body that it was seen to copy.
+/// How many copies ptxas usually makes, and a guess at the largest body that it copies.
 const COPIES: u32 = 4;
 const MAX_BODY: u32 = 160;
 /// What one multiprocessor can sustain: a warp's instructions, and bytes from DRAM (an H100's
@@ -45,8 +45,8 @@ impl Iteration {
 
     /// The cycles that a multiprocessor spends per warp and iteration, with this many copies
     /// sharing one wait for memory.
-    fn cycles(&self, function: &Function, copies: u32, warps: u32) -> f64 {
-        let wait = f64::from(function.gpu.dram_latency()) / f64::from(copies);
+    fn cycles(&self, dram_latency: u32, copies: u32, warps: u32) -> f64 {
+        let wait = f64::from(dram_latency) / f64::from(copies);
         let issues = f64::from(self.instructions);
         let transfer = f64::from(self.loaded_bytes * LANES) / BYTES_PER_CYCLE;
         ((wait + issues) / f64::from(warps.max(1))).max(issues / ISSUES_PER_CYCLE).max(transfer)
@@ -57,9 +57,10 @@ pub fn limit_unrolling(editor: &mut Editor, job: &mut Job) {
     let function = editor.function();
     // Told how many blocks must fit, ptxas takes all the registers that leave room for those.
     // Otherwise it weighs unrolling against occupancy itself.
-    if function.bounds.min_blocks.is_none() {
+    let (Some(_), Some(dram_latency)) = (function.bounds.min_blocks, function.gpu.dram_latency())
+    else {
         return;
-    }
+    };
     let (flow, pressure) = (Flow::compute(&function.cfg), Pressure::compute(function));
     let occupancy = function.occupancy();
     let warps = |peak| occupancy.warps(forecast::registers(peak).min(occupancy.register_cap()));
@@ -72,8 +73,8 @@ pub fn limit_unrolling(editor: &mut Editor, job: &mut Job) {
         }
         let iteration = Iteration::of(function, &pressure, latch);
         let unrolled = warps(iteration.peak + (COPIES - 1) * iteration.loaded_weight);
-        let is_no_slower =
-            iteration.cycles(function, 1, rolled) <= iteration.cycles(function, COPIES, unrolled);
+        let is_no_slower = iteration.cycles(dram_latency, 1, rolled)
+            <= iteration.cycles(dram_latency, COPIES, unrolled);
         if iteration.instructions <= MAX_BODY
             && unrolled < rolled
             && is_no_slower

@@ -7,15 +7,13 @@ use std::cmp::Reverse;
 use index_vec::{IndexVec, define_index_type, index_vec};
 use rustc_hash::FxHashMap;
 
-use crate::machine::{AliasOracle, Effect, Function, Inst, Reg, Space};
+use crate::machine::{AliasOracle, Effect, Function, Inst, Reg, Space, Timing, rough_timing};
+use crate::options::{Direction, Options};
 
 define_index_type! {
     /// An instruction, by its original position in its region.
     pub struct Node = u32;
 }
-
-/// How many accesses are told apart before one of them is ordered with all the others.
-const MEMORY_WINDOW: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Dependence {
@@ -42,7 +40,7 @@ pub struct Edge {
 pub struct Dag {
     pub predecessors: IndexVec<Node, Vec<Edge>>,
     pub successors: IndexVec<Node, Vec<Edge>>,
-    pub latency: IndexVec<Node, u32>,
+    pub timing: IndexVec<Node, Timing>,
     /// The earliest cycle at which each node can issue.
     pub depth: IndexVec<Node, u32>,
     /// The cycles from each node's issue until all that depends on it has finished.
@@ -56,10 +54,18 @@ impl Dag {
         function: &Function,
         insts: &IndexVec<Node, Inst>,
         aliases: &dyn AliasOracle,
+        options: &Options,
     ) -> Dag {
-        let class = |&inst: &Inst| function[inst].operation.class;
-        let latency = insts.iter().map(|inst| function.gpu.latency(class(inst))).collect();
-        let mut builder = Builder { latency, predecessors: index_vec![vec![]; insts.len()] };
+        let timing = |&inst: &Inst| {
+            let class = function[inst].operation.class;
+            let rough = || rough_timing(class, options.sched_high_latency_cycles);
+            let timing =
+                function.gpu.timing(class).filter(|_| options.schedmodel).unwrap_or_else(rough);
+            if options.disable_sched_cycles { Timing::unreserved(0) } else { timing }
+        };
+        let timing = insts.iter().map(timing).collect();
+        let mut builder =
+            Builder { timing, predecessors: index_vec![vec![]; insts.len()], options };
         builder.add_register_edges(function, insts);
         builder.add_effect_edges(function, insts, aliases);
         for edges in &mut builder.predecessors {
@@ -67,16 +73,16 @@ impl Dag {
             edges.sort_by_key(|edge| (edge.other, Reverse(edge.latency), edge.kind));
             edges.dedup_by_key(|edge| edge.other);
         }
-        Dag::from_edges(builder.predecessors, builder.latency)
+        Dag::from_edges(builder.predecessors, builder.timing)
     }
 
     pub fn from_edges(
         predecessors: IndexVec<Node, Vec<Edge>>,
-        latency: IndexVec<Node, u32>,
+        timing: IndexVec<Node, Timing>,
     ) -> Dag {
-        let mut successors: IndexVec<Node, Vec<Edge>> = index_vec![vec![]; latency.len()];
-        let mut depth: IndexVec<Node, u32> = index_vec![0; latency.len()];
-        let mut height = latency.clone();
+        let mut successors: IndexVec<Node, Vec<Edge>> = index_vec![vec![]; timing.len()];
+        let mut depth: IndexVec<Node, u32> = index_vec![0; timing.len()];
+        let mut height: IndexVec<Node, u32> = timing.iter().map(|timing| timing.latency).collect();
         for (node, edges) in predecessors.iter_enumerated() {
             for edge in edges {
                 successors[edge.other].push(Edge { other: node, ..*edge });
@@ -89,16 +95,24 @@ impl Dag {
             }
         }
         let length = height.iter().copied().max().unwrap_or(0);
-        Dag { predecessors, successors, latency, depth, height, length }
+        Dag { predecessors, successors, timing, depth, height, length }
     }
 
     pub fn nodes(&self) -> impl DoubleEndedIterator<Item = Node> + use<> {
-        (0..self.latency.len()).map(Node::new)
+        (0..self.timing.len()).map(Node::new)
     }
 
     /// A dense map that gives every node a copy of `value`.
     pub fn map<T: Clone>(&self, value: T) -> IndexVec<Node, T> {
-        index_vec![value; self.latency.len()]
+        index_vec![value; self.timing.len()]
+    }
+
+    /// For each node, the edges that lead away from the end at which a schedule starts.
+    pub fn onward(&self, direction: Direction) -> &IndexVec<Node, Vec<Edge>> {
+        match direction {
+            Direction::Down => &self.successors,
+            Direction::Up => &self.predecessors,
+        }
     }
 
     /// How long a node can wait without lengthening the region; 0 on the critical path.
@@ -107,8 +121,9 @@ impl Dag {
     }
 }
 
-struct Builder {
-    latency: IndexVec<Node, u32>,
+struct Builder<'a> {
+    options: &'a Options,
+    timing: IndexVec<Node, Timing>,
     predecessors: IndexVec<Node, Vec<Edge>>,
 }
 
@@ -134,12 +149,14 @@ impl Window {
     }
 }
 
-impl Builder {
+impl Builder<'_> {
     fn add(&mut self, sources: impl IntoIterator<Item = Node>, to: Node, kind: Dependence) {
         for other in sources.into_iter().filter(|&other| other != to) {
             let latency = match kind {
-                Dependence::True => self.latency[other],
-                Dependence::Anti | Dependence::Output => 1,
+                Dependence::True => self.timing[other].latency,
+                Dependence::Anti | Dependence::Output => {
+                    u32::from(!self.options.disable_sched_cycles)
+                }
                 Dependence::Memory | Dependence::Control => 0,
             };
             self.predecessors[to].push(Edge { other, kind, latency });
@@ -198,7 +215,10 @@ impl Builder {
                 shared_accesses.push(node);
             }
             for window in windows.iter_mut().filter(|window| window.space.overlaps(space)) {
-                if is_store && window.loads.len() + window.stores.len() >= MEMORY_WINDOW {
+                if is_store
+                    && window.loads.len() + window.stores.len()
+                        >= self.options.memdep_block_scan_limit as usize
+                {
                     self.add(window.restart(node), node, Dependence::Memory);
                     continue;
                 }
@@ -219,7 +239,12 @@ mod tests {
 
     fn dag(text: &str) -> Dag {
         let function = parse(text);
-        Dag::build(&function, &function.insts.indices().collect(), &|_, _| true)
+        Dag::build(
+            &function,
+            &function.insts.indices().collect(),
+            &|_, _| true,
+            &Options::default(),
+        )
     }
 
     #[test]

@@ -54,5 +54,5 @@ fn critical_path(function: &Function, region: &Region, order: &[Node]) -> u32 {
             .unwrap_or(0);
         stores.extend(is_global_store(function, inst).then_some(node));
     }
-    dag.nodes().map(|node| issue[node] + dag.latency[node]).max().unwrap_or(0)
+    dag.nodes().map(|node| issue[node] + dag.timing[node].latency).max().unwrap_or(0)
 }

@@ -1,135 +1,153 @@
 //! List scheduling: repeatedly take the best node whose dependences are met.
 
-use std::cmp::Reverse;
-
 use index_vec::IndexVec;
 
-use super::dag::{Dag, Edge, Node};
-use super::region::{Clock, Direction, Region, Tracker};
+use super::dag::{Dag, Dependence, Node};
+use super::priority::{self, Chooser, Frontier};
+use super::progress::Tracker;
+use super::region::Region;
+use crate::options::{Direction, Options};
 
-/// The nodes that may come next, as a schedule grows in one direction.
-struct ReadyList<'a> {
-    onward: &'a IndexVec<Node, Vec<Edge>>,
-    unmet: IndexVec<Node, usize>,
-    nodes: Vec<Node>,
-}
-
-impl<'a> ReadyList<'a> {
-    fn new(dag: &'a Dag, direction: Direction) -> ReadyList<'a> {
-        let (backward, onward) = match direction {
-            Direction::Down => (&dag.predecessors, &dag.successors),
-            Direction::Up => (&dag.successors, &dag.predecessors),
-        };
-        let nodes = dag.nodes().filter(|&node| backward[node].is_empty()).collect();
-        ReadyList { onward, unmet: backward.iter().map(Vec::len).collect(), nodes }
+/// Builds a whole schedule from one end.
+fn grow(
+    region: &Region,
+    direction: Direction,
+    mut pick: impl FnMut(&Frontier) -> Option<Node>,
+) -> Vec<Node> {
+    let mut frontier = Frontier::new(region, direction);
+    while let Some(node) = pick(&frontier) {
+        frontier.take(node);
     }
-
-    /// Removes a ready node, and appends those that were waiting only for it.
-    fn take(&mut self, node: Node) {
-        self.nodes.retain(|&other| other != node);
-        for edge in &self.onward[node] {
-            self.unmet[edge.other] -= 1;
-            self.nodes.extend((self.unmet[edge.other] == 0).then_some(edge.other));
-        }
-    }
+    frontier.into_order()
 }
 
 /// A random legal order. Tests use it to expose a missing edge.
-pub fn random(dag: &Dag, rng: &mut fastrand::Rng) -> Vec<Node> {
+pub fn random(region: &Region, rng: &mut fastrand::Rng) -> Vec<Node> {
     let direction = if rng.bool() { Direction::Down } else { Direction::Up };
-    let mut ready = ReadyList::new(dag, direction);
-    let mut order = vec![];
-    while let Some(&node) = rng.choice(&ready.nodes) {
-        ready.take(node);
-        order.push(node);
+    grow(region, direction, |frontier| rng.choice(&frontier.ready.nodes).copied())
+}
+
+/// Takes whatever does not raise the pressure, and otherwise keeps to a fixed order.
+pub fn greedy(region: &Region, direction: Direction, depth_first: bool) -> Vec<Node> {
+    let turn = priority::turns(&region.dag, direction, depth_first);
+    grow(region, direction, |frontier| {
+        let key = |&node: &Node| (frontier.tracker.change(node) > 0, turn[node]);
+        frontier.ready.nodes.iter().copied().min_by_key(key)
+    })
+}
+
+/// Bottom-up register reduction: the least rise in pressure first, and then the expression that
+/// needs the fewest registers, so that the hungriest ends up first.
+pub fn burr(region: &Region, options: &Options) -> Vec<Node> {
+    let turn = priority::turns(&region.dag, Direction::Up, options.topo_sort_begin);
+    let needs = sethi_ullman(&region.dag);
+    grow(region, Direction::Up, |frontier| {
+        let key = |&node: &Node| (frontier.tracker.change(node), needs[node], turn[node]);
+        frontier.ready.nodes.iter().copied().min_by_key(key)
+    })
+}
+
+/// The registers that each node's expression needs if it is a tree (Sethi and Ullman, 1970).
+fn sethi_ullman(dag: &Dag) -> IndexVec<Node, usize> {
+    let mut needs = dag.map(1);
+    for node in dag.nodes() {
+        let operands = dag.predecessors[node].iter().filter(|edge| edge.kind == Dependence::True);
+        let mut operands: Vec<usize> = operands.map(|edge| needs[edge.other]).collect();
+        operands.sort_unstable();
+        needs[node] =
+            operands.iter().rev().enumerate().map(|(held, need)| held + need).fold(1, usize::max);
     }
-    downwards(order, direction)
+    needs
 }
 
-/// Greedily keeps pressure low, and otherwise keeps the original order.
-pub fn for_pressure(region: &Region, direction: Direction) -> Vec<Node> {
-    let mut ready = ReadyList::new(&region.dag, direction);
-    let mut tracker = Tracker::new(region, direction);
-    let turn = |node: Node| match direction {
-        Direction::Down => i64::from(node.raw()),
-        Direction::Up => -i64::from(node.raw()),
-    };
-    let mut order = vec![];
-    while let Some(&node) = ready.nodes.iter().min_by_key(|&&n| (tracker.change(n) > 0, turn(n))) {
-        ready.take(node);
-        tracker.advance(node);
-        order.push(node);
-    }
-    downwards(order, direction)
-}
-
-/// How urgent a ready node is; the greatest goes first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Priority {
-    stall: Reverse<u32>,
-    height: u32,
-    slack: Reverse<u32>,
-    pressure_change: Reverse<i32>,
-    position: Reverse<usize>,
-}
-
-/// Shortens `reference` without letting pressure pass `limit`, or the reference's own peak.
+/// Lets `choose` reorder `reference`, without pressure passing `limit` or the reference's own peak.
 ///
 /// A greedy scheduler sees the limit too late, when every ready node opens another value. Here a
 /// node may jump the queue only if the rest of the reference still fits afterwards.
-pub fn for_latency(region: &Region, reference: &[Node], limit: u32) -> Vec<Node> {
-    let dag = &region.dag;
-    let mut position = dag.map(0);
-    reference.iter().enumerate().for_each(|(index, &node)| position[node] = index);
-    // An upper bound on the pressure after each waiting node, if they all keep their turn.
-    let mut waiting: Vec<Option<i32>> =
-        region.pressures(reference).into_iter().map(|pressure| Some(pressure as i32)).collect();
+pub fn within(
+    region: &Region,
+    reference: &[Node],
+    limit: u32,
+    direction: Direction,
+    mut choose: impl FnMut(&Frontier, &[Node]) -> Option<Node>,
+) -> Vec<Node> {
     let limit = limit.max(region.peak(reference)) as i32;
-    let mut peak_before = vec![0; reference.len()];
+    let mut queue = reference.to_vec();
+    if direction == Direction::Up {
+        queue.reverse();
+    }
+    let mut position = region.dag.map(0);
+    queue.iter().enumerate().for_each(|(index, &node)| position[node] = index);
+    // An upper bound on the pressure at each waiting node, if they all keep their turn.
+    let mut tracker = Tracker::new(region, direction);
+    let mut waiting: Vec<Option<i32>> =
+        queue.iter().map(|&node| Some(tracker.advance(node) as i32)).collect();
+    let mut peak_before = vec![0; queue.len()];
 
-    let mut ready = ReadyList::new(dag, Direction::Down);
-    let mut tracker = Tracker::new(region, Direction::Down);
-    let mut clock = Clock::new(dag);
-    let mut order = vec![];
-    while let Some(first) = ready.nodes.iter().map(|&node| position[node]).min() {
+    grow(region, direction, |frontier| {
+        let Frontier { ready, tracker, .. } = frontier;
+        let places = ready.nodes.iter().map(|&node| position[node]);
+        let (first, last) = (places.clone().min()?, places.max()?);
         let mut peak = 0;
-        for index in first..reference.len() {
+        for index in first..=last {
             peak_before[index] = peak;
             peak = peak.max(waiting[index].unwrap_or(0));
         }
-        let fits = |node: Node| {
-            let here = (tracker.pressure + tracker.unread(node)) as i32;
-            position[node] == first
-                || here.max(peak_before[position[node]]) + tracker.change(node) <= limit
+        let fits = |&node: &Node| {
+            let passed = peak_before[position[node]] + tracker.change(node);
+            position[node] == first || passed.max(tracker.at(node) as i32) <= limit
         };
-        let priority = |node: Node| Priority {
-            stall: Reverse(if dag.latency[node] == 0 { 0 } else { clock.stall(node) }),
-            height: dag.height[node],
-            slack: Reverse(dag.slack(node)),
-            pressure_change: Reverse(tracker.change(node)),
-            position: Reverse(position[node]),
-        };
-        let candidates = ready.nodes.iter().copied().filter(|&node| fits(node));
-        let node =
-            candidates.max_by_key(|&node| priority(node)).expect("the first node always fits");
-
+        let node = choose(frontier, &ready.nodes.iter().copied().filter(fits).collect::<Vec<_>>())?;
         let change = tracker.change(node);
         waiting[first..position[node]]
             .iter_mut()
             .flatten()
             .for_each(|pressure| *pressure += change);
         waiting[position[node]] = None;
-        ready.take(node);
-        tracker.advance(node);
-        clock.issue(node);
-        order.push(node);
-    }
-    order
+        Some(node)
+    })
 }
 
-fn downwards(mut order: Vec<Node>, direction: Direction) -> Vec<Node> {
-    if direction == Direction::Up {
-        order.reverse();
+/// Grows a schedule from both ends. Each end offers its best node, and the one goes that does not
+/// pass the limit, or else that has the longer path behind it.
+pub fn converge(region: &Region, limit: u32, options: &Options) -> Vec<Node> {
+    let mut ends = [Direction::Down, Direction::Up].map(|direction| {
+        (
+            Frontier::new(region, direction),
+            Chooser::new(region, direction, priority::ILP, options.priority, options),
+        )
+    });
+    let mut is_taken = region.dag.map(false);
+    loop {
+        let offers = ends.iter_mut().enumerate().filter_map(|(end, (frontier, chooser))| {
+            frontier.ready.nodes.retain(|&node| !is_taken[node]);
+            let excess = |node: Node| {
+                frontier
+                    .tracker
+                    .pressure
+                    .wrapping_add_signed(frontier.tracker.change(node))
+                    .saturating_sub(limit)
+            };
+            let least = frontier.ready.nodes.iter().map(|&node| excess(node)).min()?;
+            let candidates: Vec<Node> = frontier
+                .ready
+                .nodes
+                .iter()
+                .copied()
+                .filter(|&node| excess(node) == least)
+                .collect();
+            let node = chooser.choose(frontier, &candidates)?;
+            Some((
+                least,
+                frontier.clock.operand_wait(node),
+                u32::MAX - chooser.critical_path(node),
+                end,
+                node,
+            ))
+        });
+        let Some((.., end, node)) = offers.min() else { break };
+        ends[end].0.take(node);
+        is_taken[node] = true;
     }
-    order
+    ends.into_iter().flat_map(|(frontier, _)| frontier.into_order()).collect()
 }

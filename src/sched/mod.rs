@@ -2,21 +2,32 @@
 //!
 //! ptxas schedules our PTX again, so an order matters only where it changes what ptxas can do:
 //! where it lowers the function's peak enough to gain warps, or lifts a load over a store that only
-//! the IR knows to be disjoint. Everywhere else the original order stays.
+//! the IR knows to be disjoint. Everywhere else the original order stays, whatever the strategy,
+//! unless `keep-if-worse` asks to see its work.
 
+mod closure;
+mod cost;
 mod dag;
+mod exact;
 mod hidden;
 mod list;
+mod listing;
+mod priority;
+mod problem;
+mod progress;
+mod recurrence;
 mod region;
+mod rename;
+mod superiority;
 
-use std::cell::OnceCell;
 use std::cmp::Reverse;
 
+use cost::Cost;
 use dag::Node;
-use region::{Direction, Region, Span};
+use problem::{Problem, problems};
 
-use crate::machine::{AliasOracle, Edit, Editor, Function, Inst, Pressure, forecast};
-use crate::options::{Options, Scheduler};
+use crate::machine::{Edit, Editor, Function, Pressure, forecast};
+use crate::options::{Breaking, Options, Scheduler};
 use crate::session::RegionStats;
 use crate::stage::Job;
 
@@ -24,104 +35,76 @@ use crate::stage::Job;
 /// high because ptxas finds most such orders by itself.
 const LEAST_GAIN: f64 = 0.15;
 
-/// A region whose graph and leanest order are worked out only if somebody asks.
-struct Problem<'a> {
-    function: &'a Function,
-    pressure: &'a Pressure,
-    aliases: &'a dyn AliasOracle,
-    span: Span,
-    region: OnceCell<Region>,
-    lean: OnceCell<Vec<Node>>,
-}
-
-impl Problem<'_> {
-    fn insts(&self) -> &[Inst] {
-        &self.function.blocks[self.span.block][self.span.range.clone()]
-    }
-
-    fn original_peak(&self) -> u32 {
-        self.insts().iter().map(|&inst| self.pressure.after[inst]).max().unwrap_or(0)
-    }
-
-    fn region(&self) -> &Region {
-        self.region
-            .get_or_init(|| Region::build(self.function, self.pressure, &self.span, self.aliases))
-    }
-
-    /// The order of least pressure that was found; the original one unless another is better.
-    fn lean(&self) -> &[Node] {
-        self.lean.get_or_init(|| {
-            let region = self.region();
-            let others = [Direction::Up, Direction::Down]
-                .map(|direction| list::for_pressure(region, direction));
-            let orders = std::iter::once(region.original_order()).chain(others);
-            orders.min_by_key(|order| region.peak(order)).expect("there are three")
-        })
-    }
-}
-
 pub fn run(editor: &mut Editor, job: &mut Job) {
-    let function = editor.function();
-    let pressure = Pressure::compute(function);
-    let problem = |span| Problem {
-        function,
-        pressure: &pressure,
-        aliases: job.aliases,
-        span,
-        region: OnceCell::new(),
-        lean: OnceCell::new(),
-    };
-    let problems: Vec<Problem> = region::spans(function).into_iter().map(problem).collect();
-    let peak = if job.options.reorder_for_pressure {
-        reachable_peak(function, &pressure, &problems)
-    } else {
-        pressure.peak
-    };
-    let limit = forecast::headroom(&function.occupancy(), peak);
+    let unrenamed = editor.edit_count();
+    if !editor.function().is_ssa && job.options.break_anti_dependencies != Breaking::None {
+        break_anti_dependences(editor, job);
+    }
+    let edits = reorder(editor.function(), job);
+    // Renaming is only a means.
+    if edits.is_empty() && !job.options.keep_if_worse {
+        editor.undo_to(unrenamed);
+    }
+    edits.into_iter().for_each(|edit| editor.edit(edit));
+}
 
-    let mut rng = fastrand::Rng::with_seed(job.options.seed);
+fn break_anti_dependences(editor: &mut Editor, job: &Job) {
+    let (function, breaking) = (editor.function(), job.options.break_anti_dependencies);
+    let pressure = Pressure::compute(function);
+    let find = |problem: Problem| {
+        let hazards = rename::hazards(function, problem.region(), breaking);
+        let describe = || format!("rename {} writes in {}", hazards.len(), problem.span.block);
+        (!hazards.is_empty() && job.take_step(describe)).then_some((problem.span, hazards))
+    };
+    let found: Vec<_> = problems(function, &pressure, job.aliases, job.options)
+        .into_iter()
+        .filter_map(find)
+        .collect();
+    for (span, hazards) in found.iter().rev() {
+        rename::break_hazards(editor, span, hazards);
+    }
+}
+
+fn reorder(function: &Function, job: &mut Job) -> Vec<Edit> {
+    let options = job.options;
+    let pressure = Pressure::compute(function);
+    let problems = problems(function, &pressure, job.aliases, options);
+    let limit = forecast::headroom(
+        &function.occupancy(),
+        target_peak(function, &pressure, &problems, options),
+    );
+
+    let mut rng = fastrand::Rng::with_seed(options.seed);
     let mut blocks = function.blocks.clone();
     for problem in &problems {
-        let order = match job.options.scheduler {
-            Scheduler::Random => Some((list::random(&problem.region().dag, &mut rng), "at random")),
-            Scheduler::ListIlp => improve(problem, limit, job.options),
-        };
-        let order = order.filter(|(order, reason)| {
+        let (block, count) = (problem.span.block, problem.span.range.len());
+        let change = improve(problem, limit, options, &mut rng).filter(|(order, reason)| {
             !order.is_sorted()
-                && job.take_step(|| {
-                    format!(
-                        "reorder {} instructions in {} {reason}",
-                        order.len(),
-                        problem.span.block
-                    )
-                })
+                && job.take_step(|| format!("reorder {count} instructions in {block} {reason}"))
         });
-        if let Some((order, reason)) = &order {
-            let places = &mut blocks[problem.span.block][problem.span.range.clone()];
-            places
-                .iter_mut()
-                .zip(order)
-                .for_each(|(place, &node)| *place = problem.region().insts[node]);
-            job.remark("Reordered", format!("reordered {} instructions {reason}", order.len()));
+        if let Some((order, reason)) = &change {
+            let places = blocks[block][problem.span.range.clone()].iter_mut();
+            places.zip(order).for_each(|(place, &node)| *place = problem.region().insts[node]);
+            job.remark("Reordered", format!("reordered {count} instructions {reason}"));
         }
-        if let Some(mut stats) = job.session.stats() {
-            stats.regions.push(describe(problem, order.as_ref().map(|(order, _)| &order[..])));
-        }
+        show(problem, change.map(|(order, _)| order), limit, job);
     }
-    drop(problems);
-    for (block, order) in blocks.into_iter_enumerated() {
-        if order != editor.function().blocks[block] {
-            editor.edit(Edit::Arrange { block, order });
-        }
-    }
+    let changed =
+        blocks.into_iter_enumerated().filter(|(block, order)| *order != function.blocks[*block]);
+    changed.map(|(block, order)| Edit::Arrange { block, order }).collect()
 }
 
 /// The lowest peak that order alone can reach, if that gains enough; otherwise the present one.
-fn reachable_peak(function: &Function, pressure: &Pressure, problems: &[Problem]) -> u32 {
-    let occupancy = function.occupancy();
-    let is_worth = |peak| {
-        forecast::merit(&occupancy, peak) - forecast::merit(&occupancy, pressure.peak) >= LEAST_GAIN
-    };
+fn target_peak(
+    function: &Function,
+    pressure: &Pressure,
+    problems: &[Problem],
+    options: &Options,
+) -> u32 {
+    let merit = |peak| forecast::merit(&function.occupancy(), peak);
+    let least_gain = if options.keep_if_worse { f64::MIN_POSITIVE } else { LEAST_GAIN };
+    let is_worth =
+        |peak| options.reorder_for_pressure && merit(peak) - merit(pressure.peak) >= least_gain;
     let mut in_region = function.inst_map(false);
     problems.iter().flat_map(Problem::insts).for_each(|&inst| in_region[inst] = true);
     let fixed = function.placed().filter(|&(_, inst)| !in_region[inst]);
@@ -133,41 +116,82 @@ fn reachable_peak(function: &Function, pressure: &Pressure, problems: &[Problem]
         if problem.original_peak() <= reachable || !is_worth(reachable) {
             break;
         }
-        reachable = reachable.max(problem.region().peak(problem.lean()));
+        reachable = reachable.max(problem.region().peak(&problem.lean().order));
     }
     if is_worth(reachable) { reachable } else { pressure.peak }
 }
 
-/// A better order and the reason for it, if the model knows one.
-fn improve(problem: &Problem, limit: u32, options: &Options) -> Option<(Vec<Node>, &'static str)> {
-    if problem.original_peak() > limit {
-        let order = list::for_latency(problem.region(), problem.lean(), limit);
-        return Some((order, "to lower register pressure"));
+/// The strategy's order and the reason to take it, if there is one.
+fn improve(
+    problem: &Problem,
+    limit: u32,
+    options: &Options,
+    rng: &mut fastrand::Rng,
+) -> Option<(Vec<Node>, &'static str)> {
+    if options.keep_if_worse || options.scheduler == Scheduler::Random {
+        return Some((problem.solve(limit, rng), "on request"));
     }
-    let may_gain =
-        options.batch_loads && hidden::has_load_after_store(problem.function, problem.insts());
-    if !may_gain && !options.keep_if_worse {
+    let is_too_high = problem.original_peak() > limit;
+    if !is_too_high
+        && !(options.batch_loads && hidden::has_load_after_store(problem.function, problem.insts()))
+    {
         return None;
     }
     let region = problem.region();
-    let original = region.original_order();
-    let order = list::for_latency(region, &original, limit);
-    (options.keep_if_worse || hidden::is_gain(problem.function, region, &original, &order))
-        .then_some((order, "to hide latency"))
+    let (original, order) = (region.original_order(), problem.solve(limit, rng));
+    let (helps, reason) = match is_too_high {
+        true => (region.peak(&order) < problem.original_peak(), "to lower register pressure"),
+        false => (
+            region.peak(&order) <= limit
+                && hidden::is_gain(problem.function, region, &original, &order),
+            "to hide latency",
+        ),
+    };
+    (helps && Cost::of(region, &order, limit) < Cost::of(region, &original, limit))
+        .then_some((order, reason))
 }
 
-fn describe(problem: &Problem, order: Option<&[Node]>) -> RegionStats {
+/// Serves `--stats` and the printing options. `order` is none if the region stays as it was.
+fn show(problem: &Problem, order: Option<Vec<Node>>, limit: u32, job: &mut Job) {
+    let (function, options, stats) = (problem.function, job.options, job.session.stats());
+    let prints = options.print_sched || options.print_sched_critical;
+    if stats.is_none() && !prints && options.dot_sched.is_none() {
+        return;
+    }
     let region = problem.region();
-    let before = region.original_order();
-    let after = order.unwrap_or(&before);
-    RegionStats {
-        function: problem.function.name.clone(),
-        pass: if problem.function.is_ssa { "pre-ra" } else { "post-ra" },
-        instructions: before.len(),
-        pressure_before: forecast::in_registers(region.peak(&before)),
-        pressure_after: forecast::in_registers(region.peak(after)),
-        length_before: region.length(&before),
-        length_after: region.length(after),
-        pressure_optimal: region.peak(after) == region.least_conceivable_peak(),
+    let (before, pass) =
+        (region.original_order(), if function.is_ssa { "pre-ra" } else { "post-ra" });
+    let after = order.as_ref().unwrap_or(&before);
+    let (block, start) = (problem.span.block, problem.span.range.start);
+    if prints {
+        job.listing += &format!(
+            "{}, {pass}, {block} at {start}: {} instructions, critical path {} cycles\n",
+            function.name,
+            before.len(),
+            region.dag.length
+        );
+    }
+    if options.print_sched {
+        job.listing += &listing::table(function, region, after, limit);
+    }
+    if options.dot_sched.is_some() {
+        let name = format!("{}.{pass}.{block}.{start}.dot", listing::file_stem(&function.name));
+        job.graphs.push((name, listing::dot(function, region)));
+    }
+    if let Some(mut stats) = stats {
+        let (registers, lean) =
+            (|order: &[Node]| forecast::in_registers(region.peak(order)), problem.lean());
+        stats.regions.push(RegionStats {
+            function: function.name.clone(),
+            pass,
+            instructions: before.len(),
+            pressure_before: registers(&before),
+            pressure_after: registers(after),
+            length_before: region.length(&before),
+            length_after: region.length(after),
+            pressure_least: registers(&lean.order).min(registers(after)),
+            pressure_optimal: lean.is_proved,
+            search_nodes: lean.visited,
+        });
     }
 }

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use index_vec::{IndexVec, define_index_type, index_vec};
+use index_vec::{IndexVec, define_index_type};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::dag::{Dag, Node};
+use super::progress::{Clock, Tracker};
 use crate::graph::Block;
 use crate::machine::{AliasOracle, Effect, Function, Inst, Pressure, Reg};
+use crate::options::{Direction, Options};
 
 /// Longer runs are cut, because list scheduling is quadratic in the worst case.
 const MAX_NODES: usize = 2048;
@@ -18,19 +20,21 @@ define_index_type! {
     pub struct Value = u32;
 }
 
-/// A value is live wherever some of its ends are scheduled and others are not. Its ends are the
-/// nodes that touch it, and the region's top and bottom if it is live there.
+/// A value is live wherever some of its ends are scheduled and others are not. Its ends are its
+/// writer or else the region's top, its readers, and the region's bottom if it is live there.
 #[derive(Clone, Debug)]
 pub struct ValueData {
     pub weight: u32,
-    pub nodes: u32,
-    pub live_in: bool,
+    /// None if it is live on entry.
+    pub writer: Option<Node>,
+    /// In rising order, each once.
+    pub readers: SmallVec<[Node; 4]>,
     pub live_out: bool,
 }
 
 impl ValueData {
-    fn ends(&self) -> u32 {
-        self.nodes + u32::from(self.live_in) + u32::from(self.live_out)
+    pub fn ends(&self) -> u32 {
+        1 + self.readers.len() as u32 + u32::from(self.live_out)
     }
 }
 
@@ -64,47 +68,59 @@ pub struct Region {
     pub touched: IndexVec<Node, SmallVec<[Value; 4]>>,
     /// The weight of what is live throughout and touched by no node.
     pub through: u32,
+    /// In a loop of one block: what an iteration starts with, and what it leaves in its place.
+    pub carried: Vec<(Value, Value)>,
 }
 
 impl Region {
+    pub fn new(
+        insts: IndexVec<Node, Inst>,
+        dag: Dag,
+        values: IndexVec<Value, ValueData>,
+        through: u32,
+    ) -> Region {
+        let mut touched = dag.map(SmallVec::new());
+        for (value, data) in values.iter_enumerated() {
+            data.writer.iter().chain(&data.readers).for_each(|&node| touched[node].push(value));
+        }
+        Region { insts, dag, values, touched, through, carried: vec![] }
+    }
+
     pub fn build(
         function: &Function,
         pressure: &Pressure,
         span: &Span,
         aliases: &dyn AliasOracle,
+        options: &Options,
     ) -> Region {
-        let (inside, rest) =
-            function.blocks[span.block][span.range.start..].split_at(span.range.len());
-        let insts: IndexVec<Node, Inst> = inside.iter().copied().collect();
-        let mut live: FxHashSet<Reg> =
-            pressure.liveness.live_out[span.block].iter().copied().collect();
-        for &inst in rest.iter().rev() {
-            function[inst].defs.iter().for_each(|reg| _ = live.remove(reg));
-            live.extend(function[inst].local_uses());
-        }
-
+        let block = &function.blocks[span.block];
+        let insts: IndexVec<Node, Inst> = block[span.range.clone()].iter().copied().collect();
         let mut values: IndexVec<Value, ValueData> = IndexVec::new();
-        let mut touched: IndexVec<Node, SmallVec<[Value; 4]>> =
-            index_vec![SmallVec::new(); insts.len()];
-        let mut current: FxHashMap<Reg, Value> = FxHashMap::default();
-        let value = |reg, live_in| ValueData {
+        let (mut on_entry, mut current): (FxHashMap<Reg, Value>, FxHashMap<Reg, Value>) =
+            Default::default();
+        let fresh = |reg, writer| ValueData {
             weight: function.weights[reg],
-            nodes: 0,
-            live_in,
+            writer,
+            readers: SmallVec::new(),
             live_out: false,
         };
         for (node, &inst) in insts.iter_enumerated() {
             for &reg in &function[inst].uses {
-                touched[node]
-                    .push(*current.entry(reg).or_insert_with(|| values.push(value(reg, true))));
+                let first = || *on_entry.entry(reg).or_insert(values.push(fresh(reg, None)));
+                let readers = *current.entry(reg).or_insert_with(first);
+                let readers = &mut values[readers].readers;
+                readers.extend((readers.last() != Some(&node)).then_some(node));
             }
-            for &reg in &function[inst].defs {
-                current.insert(reg, values.push(value(reg, false)));
-                touched[node].push(values.last_idx());
-            }
-            touched[node].sort_unstable();
-            touched[node].dedup();
-            touched[node].iter().for_each(|&value| values[value].nodes += 1);
+            current.extend(
+                function[inst].defs.iter().map(|&reg| (reg, values.push(fresh(reg, Some(node))))),
+            );
+        }
+
+        let mut live: FxHashSet<Reg> =
+            pressure.liveness.live_out[span.block].iter().copied().collect();
+        for &inst in block[span.range.end..].iter().rev() {
+            function[inst].defs.iter().for_each(|reg| _ = live.remove(reg));
+            live.extend(function[inst].local_uses());
         }
         let mut through = 0;
         for reg in live {
@@ -113,14 +129,22 @@ impl Region {
                 None => through += function.weights[reg],
             }
         }
-        Region { dag: Dag::build(function, &insts, aliases), insts, values, touched, through }
+
+        let pair = |(first, last)| Some((*on_entry.get(&first)?, *current.get(&last)?));
+        let mut carried: Vec<_> = carried_registers(function, pressure, span.block)
+            .into_iter()
+            .filter_map(pair)
+            .collect();
+        carried.retain(|&(_, last)| values[last].writer.is_some());
+        let dag = Dag::build(function, &insts, aliases, options);
+        Region { carried, ..Region::new(insts, dag, values, through) }
     }
 
     pub fn original_order(&self) -> Vec<Node> {
         self.dag.nodes().collect()
     }
 
-    /// The pressure just after each node of an order.
+    /// The pressure just after each node of an order, with the node's unread results.
     pub fn pressures(&self, order: &[Node]) -> Vec<u32> {
         let mut tracker = Tracker::new(self, Direction::Down);
         order.iter().map(|&node| tracker.advance(node)).collect()
@@ -130,104 +154,29 @@ impl Region {
         self.pressures(order).into_iter().max().unwrap_or(0)
     }
 
-    /// A pressure that no order can stay below: some node must come last.
-    pub fn least_conceivable_peak(&self) -> u32 {
-        Tracker::new(self, Direction::Up).pressure
+    /// The clock after a whole order.
+    pub fn run(&self, order: &[Node]) -> Clock<'_> {
+        let mut clock = Clock::new(&self.dag, Direction::Down);
+        order.iter().for_each(|&node| _ = clock.issue(node));
+        clock
     }
 
-    /// The cycles until an order has finished, on a machine that issues in order, one per cycle.
+    /// The cycles until an order has finished.
     pub fn length(&self, order: &[Node]) -> u32 {
-        let mut clock = Clock::new(&self.dag);
-        order.iter().map(|&node| clock.issue(node) + self.dag.latency[node]).max().unwrap_or(0)
+        self.run(order).finish
     }
 }
 
-/// The end of a region from which a schedule grows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Direction {
-    Down,
-    Up,
-}
-
-/// The pressure at the edge of a growing schedule.
-pub struct Tracker<'a> {
-    region: &'a Region,
-    scheduled_ends: IndexVec<Value, u32>,
-    pub pressure: u32,
-}
-
-impl<'a> Tracker<'a> {
-    pub fn new(region: &'a Region, direction: Direction) -> Tracker<'a> {
-        let starts_live = |value: &ValueData| match direction {
-            Direction::Down => value.live_in,
-            Direction::Up => value.live_out,
-        };
-        let live = region.values.iter().filter(|value| starts_live(value));
-        Tracker {
-            region,
-            scheduled_ends: region.values.iter().map(|value| starts_live(value).into()).collect(),
-            pressure: region.through + live.map(|value| value.weight).sum::<u32>(),
-        }
+/// If a block is a loop: each register that it starts with, and the one whose last value takes its
+/// place. After coalescing the two are the same.
+fn carried_registers(function: &Function, pressure: &Pressure, block: Block) -> Vec<(Reg, Reg)> {
+    if !function.cfg.successors(block).contains(&block) {
+        return vec![];
     }
-
-    /// The weight of the values that scheduling `node` would open, and of those it would close.
-    /// A result that nothing reads is both.
-    pub fn effect(&self, node: Node) -> (u32, u32) {
-        self.region.touched[node].iter().fold((0, 0), |(opened, closed), &value| {
-            let (data, ends) = (&self.region.values[value], self.scheduled_ends[value]);
-            let weight_if = |holds: bool| data.weight * u32::from(holds);
-            (opened + weight_if(ends == 0), closed + weight_if(ends + 1 == data.ends()))
-        })
-    }
-
-    /// How scheduling `node` would change the pressure.
-    pub fn change(&self, node: Node) -> i32 {
-        let (opened, closed) = self.effect(node);
-        opened as i32 - closed as i32
-    }
-
-    /// Schedules `node`. Returns the pressure beyond it, with its unread results.
-    pub fn advance(&mut self, node: Node) -> u32 {
-        self.pressure = self.pressure.wrapping_add_signed(self.change(node));
-        self.region.touched[node].iter().for_each(|&value| self.scheduled_ends[value] += 1);
-        self.pressure + self.unread(node)
-    }
-
-    /// The weight of a node's results that nothing reads.
-    pub fn unread(&self, node: Node) -> u32 {
-        let values = self.region.touched[node].iter().map(|&value| &self.region.values[value]);
-        values.filter(|value| value.ends() == 1).map(|value| value.weight).sum()
-    }
-}
-
-/// The time at the edge of a schedule that grows downwards.
-pub struct Clock<'a> {
-    dag: &'a Dag,
-    operands_ready: IndexVec<Node, u32>,
-    now: u32,
-}
-
-impl<'a> Clock<'a> {
-    pub fn new(dag: &'a Dag) -> Clock<'a> {
-        Clock { dag, operands_ready: dag.map(0), now: 0 }
-    }
-
-    /// The cycles that would pass idle if `node` were next.
-    pub fn stall(&self, node: Node) -> u32 {
-        self.operands_ready[node].saturating_sub(self.now)
-    }
-
-    /// Issues `node` and returns its cycle. What ptxas emits nothing for neither waits nor takes a
-    /// slot; it passes its operands' time on.
-    pub fn issue(&mut self, node: Node) -> u32 {
-        let cycle = self.now + self.stall(node);
-        if self.dag.latency[node] > 0 {
-            self.now = cycle + 1;
-        }
-        for edge in &self.dag.successors[node] {
-            let ready = &mut self.operands_ready[edge.other];
-            *ready = (*ready).max(cycle + edge.latency);
-        }
-        cycle
-    }
+    let phis =
+        function.blocks[block].iter().map(|&inst| &function[inst]).take_while(|inst| inst.is_phi());
+    let through_phis = phis.filter_map(|phi| {
+        Some((phi.defs[0], phi.uses[phi.incoming.iter().position(|&from| from == block)?]))
+    });
+    through_phis.chain(pressure.liveness.live_in[block].iter().map(|&reg| (reg, reg))).collect()
 }

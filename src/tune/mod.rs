@@ -18,7 +18,7 @@ use crate::assembler::{self, Measurement, Toolkit};
 use crate::options::Options;
 
 /// Every optimisation off. The fences stay: they are a matter of correctness.
-const STOCK: &str = "adce=off dead-slots=off rematerialize=off hoist=off reorder-for-pressure=off batch-loads=off limit-unrolling=off";
+const STOCK: &str = "adce=off dead-slots=off reassociate=off rematerialize=off hoist=off reorder-for-pressure=off batch-loads=off limit-unrolling=off";
 
 /// Each is applied on top of the user's options. Earlier ones win ties.
 const CANDIDATES: &[&str] = &[

@@ -4,37 +4,29 @@ use std::collections::BTreeMap;
 
 use super::{Comparison, Violation, require};
 use crate::graph::Block;
-use crate::machine::{Function, Inst, Reg};
+use crate::machine::{Function, Inst, Instruction, Reg};
 
 /// A register, or the carry flag.
 type Cell = Option<Reg>;
 const CARRY: Cell = None;
 
-/// Who wrote each cell last, as seen by each reader in a block and at the block's end.
-#[derive(Default)]
-struct Writers {
-    seen_by: BTreeMap<(Inst, Cell), Option<Inst>>,
-    at_end: BTreeMap<Cell, Inst>,
+/// What a cell holds: what some cell held on entry to the block, or an instruction's nth result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Content {
+    Entry(Cell),
+    Result(Inst, usize),
 }
 
-impl Writers {
-    /// In SSA form only the carry is traced: a register has one writer anyway.
-    fn trace(function: &Function, block: Block) -> Writers {
-        let mut writers = Writers::default();
-        let cells = |regs: &[Reg], carry: bool| -> Vec<Cell> {
-            let registers = regs.iter().filter(|_| !function.is_ssa).copied().map(Some);
-            registers.chain(carry.then_some(CARRY)).collect()
-        };
-        for &inst in &function.blocks[block] {
-            let instruction = &function[inst];
-            for cell in cells(&instruction.uses, instruction.operation.reads_carry) {
-                writers.seen_by.insert((inst, cell), writers.at_end.get(&cell).copied());
-            }
-            for cell in cells(&instruction.defs, instruction.operation.writes_carry) {
-                writers.at_end.insert(cell, inst);
-            }
-        }
-        writers
+/// What each operand of a block reads, and what the cells hold at its end.
+#[derive(Default)]
+struct Trace {
+    reads: BTreeMap<(Inst, usize), (Cell, Content)>,
+    written: BTreeMap<Cell, Content>,
+}
+
+impl Trace {
+    fn content(&self, cell: Cell) -> Content {
+        self.written.get(&cell).copied().unwrap_or(Content::Entry(cell))
     }
 }
 
@@ -68,13 +60,42 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    pub(super) fn check_reaching_definitions(&self, block: Block) -> Result<(), Violation> {
-        let (old, new) = (Writers::trace(self.old, block), Writers::trace(&self.new, block));
-        for (&(inst, cell), writer) in &new.seen_by {
-            let violation =
-                cell.map_or(Violation::WrongCarry(inst), |r| Violation::WrongValue(inst, r));
-            require(old.seen_by.get(&(inst, cell)) == Some(writer), violation)?;
+    /// In SSA form only the carry is traced: a register has one writer anyway.
+    fn trace(&self, function: &Function, block: Block) -> Trace {
+        let mut trace = Trace::default();
+        let cells = |regs: &[Reg], carry: bool| -> Vec<Cell> {
+            let registers = regs.iter().filter(|_| !function.is_ssa).copied().map(Some);
+            registers.chain(carry.then_some(CARRY)).collect()
+        };
+        for &inst in &function.blocks[block] {
+            let Instruction { defs, uses, operation, .. } = &function[inst];
+            if self.is_copy(inst) && !function.is_ssa {
+                trace.written.insert(Some(defs[0]), trace.content(Some(uses[0])));
+                continue;
+            }
+            for (index, cell) in cells(uses, operation.reads_carry).into_iter().enumerate() {
+                trace.reads.insert((inst, index), (cell, trace.content(cell)));
+            }
+            for (index, cell) in cells(defs, operation.writes_carry).into_iter().enumerate() {
+                trace.written.insert(cell, Content::Result(inst, index));
+            }
         }
-        require(old.at_end == new.at_end, Violation::WrongResult(block))
+        trace
+    }
+
+    pub(super) fn check_reaching_definitions(&self, block: Block) -> Result<(), Violation> {
+        let (old, new) = (self.trace(self.old, block), self.trace(&self.new, block));
+        for (operand @ &(inst, _), &(cell, content)) in &new.reads {
+            let violation =
+                cell.map_or(Violation::WrongCarry(inst), |reg| Violation::WrongValue(inst, reg));
+            require(old.reads.get(operand).is_some_and(|&(_, was)| was == content), violation)?;
+        }
+        // No other block can read a fresh register without failing the check above.
+        let existed = |cell: &&Cell| cell.is_none_or(|reg| reg < self.old.bits.len());
+        let mut written = old.written.keys().chain(new.written.keys()).filter(existed);
+        require(
+            written.all(|&cell| old.content(cell) == new.content(cell)),
+            Violation::WrongResult(block),
+        )
     }
 }

@@ -20,8 +20,10 @@ use crate::machine::{AliasOracle, Class, Edit, Effect, Function, Inst, Reg};
 pub enum Violation {
     #[error("an edit names a block, instruction or register that does not exist")]
     Unknown,
-    #[error("only reordering is allowed outside SSA form")]
-    NeedsSsa,
+    #[error("an edit is for SSA form and the function is not in it, or the other way round")]
+    WrongForm,
+    #[error("{0} must keep its registers")]
+    FixedRegisters(Inst),
     #[error("{0} is cloned or erased, but is not pure")]
     NotPure(Inst),
     #[error("{0} is not in exactly one place")]
@@ -71,7 +73,7 @@ pub fn check(
     if old.is_ssa {
         comparison.check_ssa_values()?;
     }
-    for block in old.cfg.blocks().filter(|&b| old.blocks[b] != comparison.new.blocks[b]) {
+    for block in old.cfg.blocks().filter(|&block| comparison.is_touched(block)) {
         comparison.check_reaching_definitions(block)?;
         comparison.check_order(block, aliases)?;
     }
@@ -109,9 +111,28 @@ impl<'a> Comparison<'a> {
                 Edit::KeepRolled { latch } => {
                     require(latch < old.blocks.len(), Violation::Unknown)?
                 }
-                _ if !old.is_ssa => return Err(Violation::NeedsSsa),
+                Edit::Clone(_) | Edit::Erase(_) if !old.is_ssa => return Err(Violation::WrongForm),
+                Edit::Redefine { .. } | Edit::Copy { .. } if old.is_ssa => {
+                    return Err(Violation::WrongForm);
+                }
+                Edit::Redefine { inst, from } => {
+                    require(exists(inst) && new[inst].defs.contains(&from), Violation::Unknown)?;
+                    require(new[inst].operation.is_renamable(), Violation::FixedRegisters(inst))?;
+                    source_reg.push(source_reg[from]);
+                }
+                Edit::Copy { from, to } => {
+                    require(
+                        from.max(to) < new.bits.len() && new.bits[from] == new.bits[to],
+                        Violation::Unknown,
+                    )?;
+                    source_inst.push(erased.push(false));
+                }
                 Edit::Rename { inst, edge, from, to } => {
                     require(exists(inst) && to < new.bits.len(), Violation::Unknown)?;
+                    require(
+                        old.is_ssa || new[inst].operation.is_renamable(),
+                        Violation::FixedRegisters(inst),
+                    )?;
                     let mut uses = new[inst].uses.iter().enumerate();
                     let on_edge = |index| new[inst].incoming.get(index).copied() == edge;
                     require(uses.any(|(i, &reg)| reg == from && on_edge(i)), Violation::Unknown)?;
@@ -148,14 +169,25 @@ impl<'a> Comparison<'a> {
         })
     }
 
+    /// Whether the plan made the instruction.
     fn is_copy(&self, inst: Inst) -> bool {
-        self.source_inst[inst] != inst
+        inst >= self.old.insts.len()
+    }
+
+    fn is_touched(&self, block: Block) -> bool {
+        let is_renamed = |&inst: &Inst| {
+            (&self.old[inst].defs, &self.old[inst].uses)
+                != (&self.new[inst].defs, &self.new[inst].uses)
+        };
+        self.old.blocks[block] != self.new.blocks[block]
+            || self.old.blocks[block].iter().any(is_renamed)
     }
 
     fn check_places(&self) -> Result<(), Violation> {
         for (inst, place) in self.new_places.iter_enumerated() {
             require(place.is_none() == self.erased[inst], Violation::LostOrRepeated(inst))?;
-            let Some(((block, _), (home, _))) = place.zip(self.old_places[self.source_inst[inst]])
+            let Some(((block, _), (home, _))) =
+                place.zip(self.old_places.get(self.source_inst[inst]).copied().flatten())
             else {
                 continue;
             };

@@ -75,7 +75,7 @@ fn a_use_stays_after_its_definition() {
 fn reused_registers_keep_anti_and_output_dependences() {
     assert_eq!(swap("a = add.s32 p; p = tid", true), Some(WrongValue(inst(1), Reg::new(0))));
     assert_eq!(swap("a = add.s32 p; a = tid", true), Some(WrongResult(Cfg::ENTRY)));
-    assert_eq!(verdict("a = tid; a = tid", &[Edit::Clone(inst(0))]), Some(NeedsSsa));
+    assert_eq!(verdict("a = tid; a = tid", &[Edit::Clone(inst(0))]), Some(WrongForm));
 }
 
 #[test]
@@ -145,4 +145,22 @@ fn copies_stay_between_phis_and_terminators() {
         let plan = [Edit::Clone(inst(1)), arrange(2, &order)];
         assert_eq!(verdict(DIAMOND, &plan), Some(OutsideBody(inst(8))));
     }
+}
+
+/// Instructions 0 to 3; p and a are registers 0 and 1. The fresh register is 2, and the copy 4.
+const REUSED: &str = "p = tid; a = ld.global p; p = add.s32 p; st.global p";
+
+#[test]
+fn a_write_may_pass_a_read_once_it_is_renamed_and_copied_back() {
+    let redefine = Edit::Redefine { inst: inst(2), from: Reg::new(0) };
+    let copy = Edit::Copy { from: Reg::new(2), to: Reg::new(0) };
+    let plan =
+        |order: &[usize]| [redefine.clone(), rename(3, 0, 2), copy.clone(), arrange(0, order)];
+    assert_eq!(verdict(REUSED, &plan(&[0, 2, 1, 3, 4])), None);
+    assert_eq!(verdict(REUSED, &plan(&[0, 2, 4, 1, 3])), Some(WrongValue(inst(1), Reg::new(0))));
+    assert_eq!(verdict(REUSED, &plan(&[0, 1, 4, 2, 3])), Some(WrongValue(inst(2), Reg::new(0))));
+    assert_eq!(verdict(REUSED, &plan(&[])[..2]), Some(WrongResult(Cfg::ENTRY)));
+    assert_eq!(verdict(REUSED, &plan(&[])[..1]), Some(WrongValue(inst(3), Reg::new(0))));
+    let collective = REUSED.replace("add.s32", "shfl.sync");
+    assert_eq!(verdict(&collective, &[redefine]), Some(FixedRegisters(inst(2))));
 }

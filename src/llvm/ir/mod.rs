@@ -1,6 +1,7 @@
 //! The IR passes, by the names that pipelines know them by.
 
 mod fences;
+mod reassociate;
 mod snapshot;
 
 pub use snapshot::Snapshot;
@@ -25,6 +26,7 @@ type Pass = fn(&Session, FunctionHandle) -> bool;
 pub fn pass_named(name: &str) -> Option<Pass> {
     Some(match name {
         "heddle" => run_stage,
+        "heddle-late" => run_late_stage,
         "heddle-adce" => run_adce,
         "heddle-dead-slots" => run_dead_slots,
         "print<heddle-loops>" => {
@@ -53,6 +55,12 @@ fn run_stage(session: &Session, function: FunctionHandle) -> bool {
     changed |= options.dead_slots && run_dead_slots(session, function);
     changed |= options.atomic_fences && fences::run(function);
     changed
+}
+
+fn run_late_stage(session: &Session, function: FunctionHandle) -> bool {
+    let options =
+        options_for(session, function).filter(|options| options.ir && options.reassociate);
+    options.is_some_and(|options| reassociate::run(function, options.recurrence_chain_limit))
 }
 
 /// Prints to standard error, as LLVM's own printers do.

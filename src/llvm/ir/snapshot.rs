@@ -204,16 +204,19 @@ impl Reader {
                     Op::Sub { no_signed_wrap, no_unsigned_wrap }
                 }
                 LLVMICmp => Op::Compare(relation(LLVMGetICmpPredicate(instruction))),
+                LLVMMul => Op::Multiply,
+                LLVMAnd => Op::And,
+                LLVMOr => Op::Or,
+                LLVMXor => Op::Xor,
                 LLVMSelect => Op::Select,
                 LLVMFreeze => Op::Freeze,
                 LLVMGetElementPtr | LLVMAddrSpaceCast => Op::Derive,
                 LLVMInsertElement | LLVMInsertValue | LLVMShuffleVector => Op::Assemble,
-                LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMMul | LLVMFMul | LLVMUDiv | LLVMSDiv
-                | LLVMFDiv | LLVMURem | LLVMSRem | LLVMFRem | LLVMShl | LLVMLShr | LLVMAShr
-                | LLVMAnd | LLVMOr | LLVMXor | LLVMTrunc | LLVMZExt | LLVMSExt | LLVMFPToUI
-                | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP | LLVMFPTrunc | LLVMFPExt | LLVMPtrToInt
-                | LLVMPtrToAddr | LLVMIntToPtr | LLVMBitCast | LLVMFCmp | LLVMExtractElement
-                | LLVMExtractValue => Op::Compute,
+                LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMFMul | LLVMUDiv | LLVMSDiv | LLVMFDiv
+                | LLVMURem | LLVMSRem | LLVMFRem | LLVMShl | LLVMLShr | LLVMAShr | LLVMTrunc
+                | LLVMZExt | LLVMSExt | LLVMFPToUI | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP
+                | LLVMFPTrunc | LLVMFPExt | LLVMPtrToInt | LLVMPtrToAddr | LLVMIntToPtr
+                | LLVMBitCast | LLVMFCmp | LLVMExtractElement | LLVMExtractValue => Op::Compute,
                 LLVMAlloca => Op::Alloca,
                 LLVMLoad => Op::Load { is_ordered: facts.is_ordered },
                 LLVMStore => Op::Store { is_ordered: facts.is_ordered },

@@ -15,23 +15,30 @@ pub fn apply(mut view: Pin<&mut MachineView>, lowered: &Lowered, plan: &[Edit], 
     let old = &lowered.function;
     let mut members: IndexVec<Inst, Range<u32>> =
         lowered.sources.iter().map(|source| source.range.clone()).collect();
+    let mut redefined = vec![];
     for edit in plan {
         match *edit {
             Edit::Clone(source) => {
                 let copy = view.as_mut().clone_instruction(members[source].start);
-                let inst = members.push(copy..copy + 1);
-                for (&from, &to) in new[source].defs.iter().zip(&new[inst].defs) {
-                    let created = view.as_mut().clone_register(from.raw());
-                    assert_eq!(created, to.raw(), "LLVM numbers new registers as plans do");
-                    view.as_mut().replace_register(copy, from.raw(), created);
+                members.push(copy..copy + 1);
+                for from in &new[source].defs {
+                    view.as_mut().redefine(copy, from.raw());
                 }
+            }
+            Edit::Redefine { inst, from } => {
+                view.as_mut().redefine(members[inst].start, from.raw());
+                redefined.push(from);
+            }
+            Edit::Copy { from, to } => {
+                let copy = view.as_mut().create_copy(from.raw(), to.raw());
+                members.push(copy..copy + 1);
             }
             Edit::Rename { inst, edge: Some(block), to, .. } => {
                 view.as_mut().replace_incoming(members[inst].start, block.raw(), to.raw());
             }
             Edit::Rename { inst, edge: None, from, to } => {
                 for member in members[inst].clone() {
-                    view.as_mut().replace_register(member, from.raw(), to.raw());
+                    view.as_mut().replace_use(member, from.raw(), to.raw());
                 }
             }
             Edit::Erase(inst) => view.as_mut().erase(members[inst].start),
@@ -40,12 +47,13 @@ pub fn apply(mut view: Pin<&mut MachineView>, lowered: &Lowered, plan: &[Edit], 
         }
     }
 
-    if old.is_ssa {
-        let defined = new.unique_definitions();
-        for debug in lowered.debug.iter().flatten().chain(&lowered.debug_in_calls) {
-            if debug.regs.iter().any(|&reg| defined[reg].is_none()) {
-                view.as_mut().forget_debug_value(debug.index);
-            }
+    // A variable whose register is gone, or holds its value later than before, is not shown at all.
+    let defined = new.unique_definitions();
+    let is_stale =
+        |reg: &Reg| if old.is_ssa { defined[*reg].is_none() } else { redefined.contains(reg) };
+    for debug in lowered.debug.iter().flatten().chain(&lowered.debug_in_calls) {
+        if debug.regs.iter().any(is_stale) {
+            view.as_mut().forget_debug_value(debug.index);
         }
     }
     let mut positions = new.inst_map(None);

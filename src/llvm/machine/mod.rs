@@ -4,6 +4,8 @@ mod apply;
 mod lower;
 
 use std::cell::RefCell;
+use std::fs;
+use std::io::Write;
 use std::pin::Pin;
 
 use rustc_hash::FxHashMap;
@@ -39,6 +41,14 @@ pub fn plan(
             || *answers.borrow_mut().entry((a.min(b), a.max(b))).or_insert_with(ask)
     };
     let outcome = stage::plan(function, &aliases, session, options);
+    // There is nowhere left to report that standard error is closed.
+    _ = std::io::stderr().write_all(outcome.listing.as_bytes());
+    if let Some(folder) = &options.dot_sched {
+        let write = |(name, text): &(String, String)| fs::write(folder.join(name), text);
+        let written =
+            fs::create_dir_all(folder).and_then(|()| outcome.graphs.iter().try_for_each(write));
+        written.map_err(|error| format!("cannot write graphs to {}: {error}", folder.display()))?;
+    }
     if outcome.edits.is_empty() {
         return Ok(None);
     }

@@ -53,12 +53,12 @@ def sunk():
 
 
 def wide_loop():
-    """A sum of sixteen loads an iteration, which ptxas would unroll to sixty-four."""
+    """A sum of sixteen loads an iteration."""
     print(LOOP, "\n  %s0 = phi float [ 0.0, %entry ], [ %s16, %loop ]")
     print("  %row = getelementptr inbounds i32, ptr addrspace(1) %mine, i32 %i")
     for index in range(16):
         print(f"  %at{index} = getelementptr inbounds i32, ptr addrspace(1) %row, i32 {256 * index}")
-        print(f"  %x{index} = load float, ptr addrspace(1) %at{index}, !invariant.load !{{}}")
+        print(f"  %x{index} = load float, ptr addrspace(1) %at{index}")
         print(f"  %s{index + 1} = fadd float %s{index}, %x{index}")
     print(LATCH.replace("add i32 %i, 1", "add nsw i32 %i, 4096").replace("ult", "slt"))
     store("float", "%s16")
