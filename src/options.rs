@@ -301,7 +301,7 @@ options! {
     /// Break the last ties by a depth-first order of the operands, not by the original order.
     topo_sort_begin: bool = true,
     /// Add the six priorities up with weights, or compare them one after another.
-    priority: Ranking = Ranking::Lexicographic,
+    priority: Ranking = Ranking::Weighted,
     /// Ignore priority 1: the longest path to the region's end.
     disable_sched_critical_path: bool = false,
     /// Ignore priority 2: how soon the operands are ready, given what is scheduled.

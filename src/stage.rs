@@ -125,7 +125,7 @@ mod tests {
     fn every_strategy_is_legal() {
         for scheduler in ["list-ilp", "list-burr", "list-hybrid", "source", "converge", "exact"] {
             for more in
-                ["", "sched-direction=bottom-up priority=weighted memdep-block-scan-limit=3"]
+                ["", "sched-direction=bottom-up priority=lexicographic memdep-block-scan-limit=3"]
             {
                 let settings = format!(
                     "scheduler={scheduler} keep-if-worse=on exact-budget=50 rematerialize=off hoist=off {more}"

@@ -31,16 +31,19 @@ pub fn registers(peak: u32) -> u32 {
 /// The expected logarithm of the resident warps. Only differences between values mean anything.
 pub fn merit(occupancy: &Occupancy, peak: u32) -> f64 {
     let forecast = f64::from(peak) / f64::from(REGISTER) + f64::from(OVERHEAD);
+    let cap = f64::from(occupancy.register_cap());
     let log_warps = |error: &f64| {
-        let registers = ((forecast * error).ceil() as u32).min(occupancy.register_cap());
-        f64::from(occupancy.warps(registers).max(1)).ln()
+        let wanted = forecast * error;
+        // Past the cap ptxas spills, which counts as if occupancy went on falling.
+        (f64::from(occupancy.warps(wanted.min(cap).ceil() as u32).max(1)) / (wanted / cap).max(1.0))
+            .ln()
     };
     ERRORS.iter().map(log_warps).sum::<f64>() / ERRORS.len() as f64
 }
 
-/// Whether fewer registers would bring no more warps, if the forecast is right.
+/// Whether fewer registers would neither bring warps nor avoid spills, if the forecast is right.
 pub fn is_full(occupancy: &Occupancy, peak: u32) -> bool {
-    occupancy.warps(registers(peak)) == occupancy.warps(0)
+    registers(peak) <= occupancy.steps()[0]
 }
 
 /// The highest pressure that is safely in the same step as `peak`.

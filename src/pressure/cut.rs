@@ -30,13 +30,16 @@ pub fn recomputed(candidates: &[Candidate]) -> Vec<bool> {
     let (source, sink) = (made(candidates.len()), available(candidates.len()));
     let mut network = DiGraph::<(), u64>::new();
     (0..=sink.index()).for_each(|_| _ = network.add_node(()));
-    for (index, candidate) in candidates.iter().enumerate() {
-        network.add_edge(source, made(index), candidate.recompute_cost.unwrap_or(NEVER));
-        network.add_edge(made(index), available(index), candidate.keep_cost);
-        network.extend_with_edges(
-            candidate.operands.iter().map(|&o| (available(o), made(index), NEVER)),
-        );
-        network.extend_with_edges(candidate.is_needed.then_some((available(index), sink, NEVER)));
+    // What is needed and cannot be recomputed is kept anyway, so it is free to all that read it.
+    let is_open =
+        |&index: &usize| !candidates[index].is_needed || candidates[index].recompute_cost.is_some();
+    for index in (0..candidates.len()).filter(is_open) {
+        let Candidate { is_needed, keep_cost, recompute_cost, ref operands } = candidates[index];
+        network.add_edge(source, made(index), recompute_cost.unwrap_or(NEVER));
+        network.add_edge(made(index), available(index), keep_cost);
+        let operands = operands.iter().copied().filter(is_open);
+        network.extend_with_edges(operands.map(|operand| (available(operand), made(index), NEVER)));
+        network.extend_with_edges(is_needed.then_some((available(index), sink, NEVER)));
     }
 
     let (_, flows) = dinics(&network, source, sink);

@@ -32,7 +32,7 @@ use crate::session::RegionStats;
 use crate::stage::Job;
 
 /// The expected gain in warps, as a share, for which regions are reordered to lower the peak. It is
-/// high because ptxas finds most such orders by itself.
+/// high because ptxas finds most such orders by itself, and the rest cost it freedom.
 const LEAST_GAIN: f64 = 0.15;
 
 pub fn run(editor: &mut Editor, job: &mut Job) {

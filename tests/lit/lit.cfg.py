@@ -37,6 +37,7 @@ gpu = "-O3 -mcpu=sm_90 -mattr=+ptx88"
 config.substitutions += [
     ("%opt", f"opt {load}"),
     ("%llc", f"llc {load} {gpu} -verify-machineinstrs"),
+    ("%sched", f"llc {load} {gpu} -verify-machineinstrs -heddle-keep-if-worse"),
     ("%stock", f"llc {gpu}"),
     ("%compile", "heddle compile --arch sm_90 --ptx-version 8.8 --set strict=on"),
     ("%plugin", str(plugin)),

@@ -1,5 +1,6 @@
 """kernels.py SHAPE: prints a kernel that has too many values live, for the reason that SHAPE names."""
 
+import random
 import sys
 
 COUNT = 48
@@ -75,7 +76,25 @@ def loads_first():
         print(f"  store i32 %x{index}, ptr addrspace(3) %to{index}")
 
 
+def tangle():
+    """Loads that feed a web of sums, so that no greedy order is the best, with no register to spare."""
+    rng = random.Random(48)
+    values = [f"%x{index}" for index in range(14)]
+    for index, value in enumerate(values):
+        print(f"  %at{index} = getelementptr i32, ptr addrspace(1) %mine, i32 {256 * index}")
+        print(f"  {value} = load i32, ptr addrspace(1) %at{index}")
+    unread = set(values)
+    for index in range(24):
+        left, right = rng.sample(values, 2)
+        print(f"  %m{index} = mul i32 {left}, {right}")
+        values.append(f"%m{index}")
+        unread = unread - {left, right} | {f"%m{index}"}
+    for index, value in enumerate(sorted(unread)):
+        print(f"  store i32 {value}, ptr addrspace(3) inttoptr (i64 {64 * index} to ptr addrspace(3))")
+
+
 SHAPES = {
+    "tangle": tangle,
     "indices": lambda: across_loop("i32", "mul i32 %tid, {}"),
     "rounded": lambda: across_loop("float", "fmul float %real, {}.0"),
     "fusable": lambda: across_loop("float", "fmul contract float %real, {}.0"),
@@ -84,6 +103,7 @@ SHAPES = {
     "loads-first": loads_first,
 }
 shape = sys.argv[1]
-print(START.format(attributes='"nvvm.maxntid"="256" "nvvm.minctasm"="1"' if shape == "wide-loop" else ""))
+bounds = {"wide-loop": '"nvvm.maxntid"="256" "nvvm.minctasm"="1"', "tangle": '"nvvm.maxnreg"="16"'}
+print(START.format(attributes=bounds.get(shape, "")))
 SHAPES[shape]()
 print("  ret void\n}")
