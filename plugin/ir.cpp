@@ -7,6 +7,7 @@
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/GetElementPtrTypeIterator.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
@@ -25,6 +26,13 @@ InstructionFacts instruction_facts(const Instruction &I) {
   Facts.is_ordered = I.isVolatile() || I.isAtomic();
   if (MDNode *Loop = I.getMetadata(LLVMContext::MD_loop))
     Facts.loop_must_progress = findOptionMDForLoopID(Loop, "llvm.loop.mustprogress");
+  if (isa<LoadInst, StoreInst>(I))
+    Facts.access_bytes = I.getDataLayout().getTypeStoreSize(getLoadStoreType(&I)).getKnownMinValue();
+  if (isa<GetElementPtrInst>(I))
+    for (auto Index = gep_type_begin(I); Index != gep_type_end(I); ++Index)
+      Facts.index_scales.push_back(
+          Index.isStruct() ? 0
+                           : Index.getSequentialElementStride(I.getDataLayout()).getKnownMinValue());
   if (const auto *Call = dyn_cast<CallBase>(&I)) {
     Facts.is_convergent = Call->isConvergent();
     Facts.adds_no_divergence = Call->hasFnAttr(Attribute::NoDivergenceSource);
@@ -52,6 +60,22 @@ void branch_always(BasicBlock *From, BasicBlock *To) {
       Successor->removePredecessor(From, /*KeepOneInputPHIs=*/true);
   BranchInst::Create(To, Old->getIterator())->setDebugLoc(Old->getDebugLoc());
   Old->eraseFromParent();
+}
+
+void bypass_if_empty(BasicBlock *Block) {
+  if (isa<BranchInst>(Block->front()) && Block->getSingleSuccessor() && !Block->isEntryBlock() && !Block->hasAddressTaken())
+    TryToSimplifyUncondBranchFromEmptyBlock(Block);
+}
+
+bool has_only_direct_callers(const Function &F) {
+  return F.hasLocalLinkage() && !F.hasAddressTaken();
+}
+
+void annotate(Instruction *I, rust::Str Level, bool IsUniform) {
+  LLVMContext &Context = I->getContext();
+  I->setMetadata("heddle.uniformity", MDNode::get(Context, MDString::get(Context, fromRust(Level))));
+  if (auto *Call = dyn_cast<CallBase>(I); Call && IsUniform)
+    Call->addFnAttr(Attribute::NoDivergenceSource);
 }
 
 void remove_unreachable_blocks(Function &F) {

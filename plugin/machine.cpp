@@ -91,6 +91,9 @@ RawFunction MachineView::snapshot() const {
   RawFunction Raw{};
   Raw.gpu = toRust(MF.getTarget().getTargetCPU());
   Raw.is_ssa = MRI.isSSA();
+  Raw.dynamic_shared_arrays = count_if(MF.getFunction().getParent()->globals(), [](auto &Global) {
+    return Global.isDeclaration() && Global.getAddressSpace() == NVPTXAS::ADDRESS_SPACE_SHARED;
+  });
   Raw.shared_bytes = staticSharedBytes(MF);
   for (uint32_t Index = 0; Index != MRI.getNumVirtRegs(); ++Index) {
     const TargetRegisterClass *Class = MRI.getRegClassOrNull(virtualRegister(Index));
@@ -158,6 +161,11 @@ void MachineView::replace_incoming(uint32_t Phi, uint32_t Block, uint32_t To) {
 }
 
 void MachineView::erase(uint32_t Instr) { std::exchange(Instrs[Instr], nullptr)->eraseFromParent(); }
+
+void MachineView::mark_early_clobber(uint32_t Instr) {
+  for (MachineOperand &MO : Instrs[Instr]->all_defs())
+    MO.setIsEarlyClobber();
+}
 
 void MachineView::forget_debug_value(uint32_t Instr) {
   if (Instrs[Instr]->isDebugValue())

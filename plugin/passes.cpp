@@ -54,13 +54,11 @@ std::list<Flag> Flags = [] {
 
 thread_local const Session *ScopedSession = nullptr;
 
-/// An IR pass that Rust implements. The pass manager skips only those that are not printers.
-template <bool IsPrinter> struct IrPass : PassInfoMixin<IrPass<IsPrinter>> {
+/// A pass that Rust runs on one function at a time.
+struct IrPass : PassInfoMixin<IrPass> {
   std::string Name;
 
   explicit IrPass(StringRef Name) : Name(Name) {}
-  static StringRef name() { return IsPrinter ? "HeddlePrinterPass" : "HeddlePass"; }
-  static bool isRequired() { return IsPrinter; }
   void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) { OS << Name; }
 
   PreservedAnalyses run(Function &F, FunctionAnalysisManager &) {
@@ -68,6 +66,83 @@ template <bool IsPrinter> struct IrPass : PassInfoMixin<IrPass<IsPrinter>> {
                                                 : PreservedAnalyses::all();
   }
 };
+
+std::vector<size_t> definitions(Function &F) { return {reinterpret_cast<size_t>(&F)}; }
+
+std::vector<size_t> definitions(Module &M) {
+  std::vector<size_t> Addresses;
+  for (Function &F : M)
+    if (!F.isDeclaration())
+      Addresses.push_back(reinterpret_cast<size_t>(&F));
+  return Addresses;
+}
+
+rust::Slice<const size_t> slice(const std::vector<size_t> &All) { return {All.data(), All.size()}; }
+
+/// A pass that sees calls between functions, if it is given a whole module.
+struct WholePass : PassInfoMixin<WholePass> {
+  std::string Name;
+
+  explicit WholePass(StringRef Name) : Name(Name) {}
+  static bool isRequired() { return true; }
+  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) { OS << Name; }
+
+  template <typename Unit> PreservedAnalyses run(Unit &IR, AnalysisManager<Unit> &) {
+    return run_on_functions(host_session(), Name, slice(definitions(IR)))
+               ? PreservedAnalyses::none()
+               : PreservedAnalyses::all();
+  }
+};
+
+constexpr char Loops[] = "heddle-loops", DomTree[] = "heddle-domtree",
+               Divergence[] = "heddle-divergence";
+
+/// An analysis, kept in the form that its printer shows.
+template <const char *Name> struct Analysis : AnalysisInfoMixin<Analysis<Name>> {
+  inline static AnalysisKey Key;
+  using Result = std::string;
+
+  static StringRef name() { return Name; }
+
+  template <typename Unit> Result run(Unit &IR, AnalysisManager<Unit> &) {
+    return Result(describe_functions(host_session(), Name, slice(definitions(IR))));
+  }
+};
+
+template <const char *Name> struct Printer : PassInfoMixin<Printer<Name>> {
+  static bool isRequired() { return true; }
+
+  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) {
+    OS << "print<" << Name << '>';
+  }
+
+  template <typename Unit> PreservedAnalyses run(Unit &IR, AnalysisManager<Unit> &AM) {
+    errs() << AM.template getResult<Analysis<Name>>(IR);
+    return PreservedAnalyses::all();
+  }
+};
+
+/// Adds `print<NAME>`, `require<NAME>` or `invalidate<NAME>`.
+template <const char *Name, typename Unit> bool addAnalysisPass(StringRef Text, PassManager<Unit> &PM) {
+  if (Text != ("print<" + Twine(Name) + ">").str())
+    return parseAnalysisUtilityPasses<Analysis<Name>>(Name, Text, PM);
+  PM.addPass(Printer<Name>());
+  return true;
+}
+
+template <typename Unit> bool addWholePass(StringRef Name, PassManager<Unit> &PM) {
+  if (Name != "heddle-check" && Name != "heddle-annotate")
+    return addAnalysisPass<Loops>(Name, PM) || addAnalysisPass<DomTree>(Name, PM) ||
+           addAnalysisPass<Divergence>(Name, PM);
+  PM.addPass(WholePass(Name));
+  return true;
+}
+
+template <typename Unit> void registerAnalyses(AnalysisManager<Unit> &AM) {
+  AM.registerPass([] { return Analysis<Loops>(); });
+  AM.registerPass([] { return Analysis<DomTree>(); });
+  AM.registerPass([] { return Analysis<Divergence>(); });
+}
 
 struct EmitPtxPass : PassInfoMixin<EmitPtxPass> {
   std::string Path;
@@ -166,16 +241,15 @@ RegisterTargetPassConfigCallback
 bool addFunctionPass(StringRef Name, FunctionPassManager &FPM,
                      ArrayRef<PassBuilder::PipelineElement> Inner) {
   if (!Inner.empty() || !is_ir_pass(toRust(Name)))
-    return false;
-  if (Name.starts_with("print<"))
-    FPM.addPass(IrPass<true>(Name));
-  else
-    FPM.addPass(IrPass<false>(Name));
+    return Inner.empty() && addWholePass(Name, FPM);
+  FPM.addPass(IrPass(Name));
   return true;
 }
 
 bool addModulePass(StringRef Name, ModulePassManager &MPM,
                    ArrayRef<PassBuilder::PipelineElement> Inner) {
+  if (Inner.empty() && addWholePass(Name, MPM))
+    return true;
   if (FunctionPassManager FPM; addFunctionPass(Name, FPM, Inner)) {
     MPM.addPass(createModuleToFunctionPassAdaptor(std::move(FPM)));
     return true;
@@ -191,6 +265,8 @@ bool addModulePass(StringRef Name, ModulePassManager &MPM,
 }
 
 void registerPasses(PassBuilder &PB) {
+  PB.registerAnalysisRegistrationCallback([](FunctionAnalysisManager &AM) { registerAnalyses(AM); });
+  PB.registerAnalysisRegistrationCallback([](ModuleAnalysisManager &AM) { registerAnalyses(AM); });
   PB.registerPipelineParsingCallback(addFunctionPass);
   PB.registerPipelineParsingCallback(addModulePass);
 }
@@ -207,6 +283,7 @@ SessionScope::SessionScope(const Session &S) : Outer(std::exchange(ScopedSession
 SessionScope::~SessionScope() { ScopedSession = Outer; }
 
 void runIrStage(Module &M, const Session &S) {
+  run_on_functions(S, "heddle-check", slice(definitions(M)));
   OptPassGate &Gate = M.getContext().getOptPassGate();
   for (Function &F : M) {
     if (F.isDeclaration() || F.hasOptNone())

@@ -51,6 +51,9 @@ private:
 InstructionFacts instruction_facts(const llvm::Instruction &I);
 void erase_instructions(rust::Slice<const size_t> Addresses);
 void branch_always(llvm::BasicBlock *From, llvm::BasicBlock *To);
+void bypass_if_empty(llvm::BasicBlock *Block);
+bool has_only_direct_callers(const llvm::Function &F);
+void annotate(llvm::Instruction *I, rust::Str Level, bool IsUniform);
 void remove_unreachable_blocks(llvm::Function &F);
 bool wants_remarks(const llvm::Function &F, rust::Str Pass);
 void emit_remark(const llvm::Function &F, const llvm::Instruction *At, const Remark &R);
@@ -88,6 +91,7 @@ public:
   void replace_use(uint32_t Instr, uint32_t From, uint32_t To);
   void replace_incoming(uint32_t Phi, uint32_t Block, uint32_t To);
   void erase(uint32_t Instr);
+  void mark_early_clobber(uint32_t Instr);
   void forget_debug_value(uint32_t Instr);
   void arrange(uint32_t Block, rust::Slice<const uint32_t> Order);
   void forbid_unrolling(uint32_t Latch);

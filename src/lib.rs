@@ -1,15 +1,17 @@
 //! Heddle makes LLVM's NVPTX back end produce better kernels, and says what it knows about them.
 //!
 //! The crate builds the `heddle` command and `libheddle.so`, a plugin for opt, llc and clang. Those
-//! are its interface; `docs/architecture.md` is the way into the source.
+//! are its interface, with [`loops`] for Rust programs; `docs/architecture.md` is the way into the source.
 
 mod adce;
 mod assembler;
+mod check;
 mod cli;
 mod divergence;
 mod graph;
 mod ir;
 mod llvm;
+pub mod loops;
 mod machine;
 mod options;
 mod pressure;

@@ -99,6 +99,49 @@ impl Value for String {
     }
 }
 
+/// The threads of a block along x, y and z.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BlockShape(pub [u32; 3]);
+
+impl BlockShape {
+    pub fn threads(self) -> usize {
+        self.0.iter().map(|&size| size as usize).product()
+    }
+}
+
+impl std::str::FromStr for BlockShape {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<BlockShape, String> {
+        let sizes: Option<Vec<u32>> = text
+            .split(',')
+            .map(|size| size.trim().parse().ok().filter(|n| (1..=1024).contains(n)))
+            .collect();
+        let sizes = sizes.filter(|sizes| sizes.len() <= 3);
+        let shape = sizes
+            .map(|sizes| BlockShape([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1))));
+        shape.filter(|shape| shape.threads() <= 1024).ok_or_else(BlockShape::expected)
+    }
+}
+
+impl Value for BlockShape {
+    fn values() -> String {
+        "X[,Y[,Z]]".into()
+    }
+
+    fn parse(text: &str) -> Option<BlockShape> {
+        text.parse().ok()
+    }
+
+    fn show(&self) -> String {
+        self.0.map(|size| size.to_string()).join(",")
+    }
+
+    fn expected() -> String {
+        "one to three sizes, such as 32,8, for 1 to 1024 threads".into()
+    }
+}
+
 impl Value for PathBuf {
     fn values() -> String {
         "PATH".into()
@@ -251,11 +294,63 @@ choice! {
     }
 }
 
+choice! {
+    /// What `heddle check` looks for.
+    Kind {
+        DivergentBarrier = "divergent-barrier",
+        DivergentWarpOp = "divergent-warp-op",
+        UncoalescedAccess = "uncoalesced-access",
+        BankConflict = "bank-conflict",
+    }
+}
+
+impl std::fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.show())
+    }
+}
+
+impl std::str::FromStr for Kind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Kind, String> {
+        Value::parse(text)
+            .ok_or_else(|| format!("the kinds are {}", Kind::values().replace('|', ", ")))
+    }
+}
+
+pub type Kinds = Vec<Kind>;
+
+impl Value for Kinds {
+    fn values() -> String {
+        Kind::values()
+    }
+
+    fn parse(text: &str) -> Option<Kinds> {
+        text.split(',').filter(|&word| word != "none").map(Value::parse).collect()
+    }
+
+    fn show(&self) -> String {
+        if self.is_empty() {
+            "none".into()
+        } else {
+            self.iter().map(Value::show).collect::<Vec<_>>().join(",")
+        }
+    }
+}
+
 options! {
     /// Run the IR stage.
     ir: bool = true,
     /// Run the machine stage.
     machine: bool = true,
+
+    /// The block's shape, for the divergence analysis of functions without `reqntid`.
+    block_dim: Option<BlockShape> = None,
+    /// The kinds of finding, with commas between, that `heddle-check` keeps quiet about.
+    check_allow: Kinds = Kinds::default(),
+    /// The kinds of finding that `heddle-check` makes errors of the host's.
+    check_deny: Kinds = Kinds::default(),
 
     /// Run ADCE in the IR stage.
     adce: bool = true,

@@ -1,7 +1,7 @@
 //! What is live whether or not anything uses it.
 
-use crate::divergence::{Divergence, IrProgram, Level};
-use crate::graph::{Block, Flow, PostDomTree};
+use crate::divergence::{Analysis, Level};
+use crate::graph::{Flow, PostDomTree};
 use crate::ir::{Callee, Function, Op, Trips, Value, trips};
 use crate::options::Options;
 
@@ -33,9 +33,9 @@ fn protection(function: &Function, value: Value) -> Option<Rule> {
     match &function[value].op {
         Op::Store { .. } | Op::Atomic => Some(Rule::Memory),
         Op::Call(call) if call.is_convergent => Some(Rule::Convergent),
-        Op::Load { is_ordered: true } => Some(Rule::SideEffect),
+        Op::Load { is_ordered: true, .. } => Some(Rule::SideEffect),
         // The carry that it sets is no result that LLVM can see.
-        Op::Call(call) if matches!(&call.callee, Callee::Asm(text) if text.contains(".cc")) => {
+        Op::Call(call) if matches!(&call.callee, Callee::Asm { text, .. } if text.contains(".cc")) => {
             Some(Rule::SideEffect)
         }
         _ => function[value].has_side_effects.then_some(Rule::SideEffect),
@@ -81,23 +81,10 @@ pub fn roots(
 }
 
 /// The protected instructions that only some threads of a warp may reach, each with its rule.
-pub fn kept_in_divergent_regions(function: &Function, flow: &Flow) -> Vec<(Value, Rule)> {
-    let divergence = Divergence::compute(&IrProgram::new(function), flow);
-    let deciders = PostDomTree::compute(&function.cfg, &flow.dfs).control_dependences();
-    let mut decided = function.cfg.map(vec![]);
-    for (block, deciders) in deciders.iter_enumerated() {
-        deciders.iter().for_each(|&decider| decided[decider].push(block));
-    }
-    let is_divergent =
-        |&block: &Block| divergence.level(function.terminator(block)) == Level::Divergent;
-    let mut pending: Vec<Block> = function.cfg.blocks().filter(is_divergent).collect();
-    let mut in_region = function.cfg.map(false);
-    while let Some(decider) = pending.pop() {
-        pending.extend(
-            decided[decider].iter().filter(|&&b| !std::mem::replace(&mut in_region[b], true)),
-        );
-    }
-    let instructions =
-        function.cfg.blocks().filter(|&b| in_region[b]).flat_map(|b| function.instructions(b));
+pub fn kept_in_divergent_regions(analysis: &Analysis) -> Vec<(Value, Rule)> {
+    let function = analysis.function;
+    let deciders = analysis.deciding_branches(Level::Divergent);
+    let blocks = function.cfg.blocks().filter(|&block| deciders[block].is_some());
+    let instructions = blocks.flat_map(|block| function.instructions(block));
     instructions.filter_map(|value| Some((value, protection(function, value)?))).collect()
 }

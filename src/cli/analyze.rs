@@ -1,52 +1,125 @@
 //! `heddle analyze`.
 
+use std::fmt::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::{Failure, files};
+use crate::divergence::{Analysis, Assumptions};
+use crate::ir::{Function, Names};
 use crate::llvm::Context;
+use crate::options::BlockShape;
 use crate::report::{Report, Summary};
+
+/// What `analyze` and `check` both take.
+#[derive(clap::Args)]
+pub struct Input {
+    /// LLVM IR as text or bitcode, or - for standard input
+    pub input: PathBuf,
+    /// The block's shape, for functions without reqntid
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    pub block_dim: Option<BlockShape>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Input {
+    pub fn read(&self) -> Result<(Vec<Function>, Vec<Names>), Failure> {
+        let context = Context::new();
+        let module = context
+            .parse(&files::read(&self.input)?, &files::display_name(&self.input))
+            .map_err(Failure::Input)?;
+        let triple = module.triple();
+        if !triple.is_empty() && !triple.starts_with("nvptx") {
+            eprintln!(
+                "heddle: warning: this IR is for {triple}; it is analysed as if it ran on a GPU"
+            );
+        }
+        Ok(module.functions())
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// LLVM IR as text or bitcode, or - for standard input
-    input: PathBuf,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    input: Input,
+    /// Show only this function, named as in the IR or as in its source
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// Trace a value, or the branch that ends a block, back to the source of its variation
+    #[arg(long, value_name = "%NAME")]
+    why: Option<String>,
+    /// Print the control-flow graph for Graphviz
+    #[arg(long, conflicts_with_all = ["json", "why"])]
+    dot: bool,
 }
 
 #[derive(Serialize)]
-struct Analysis {
+struct Document<T> {
     schema: u32,
-    functions: Vec<Summary>,
+    functions: Vec<T>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let context = Context::new();
-    let module = context
-        .parse(&files::read(&arguments.input)?, &files::display_name(&arguments.input))
-        .map_err(Failure::Input)?;
-    let triple = module.triple();
-    if !triple.is_empty() && !triple.starts_with("nvptx") {
-        eprintln!("heddle: warning: this IR is for {triple}; it is analysed as if it ran on a GPU");
-    }
-    let mut text = String::new();
-    let mut analysis = Analysis { schema: 1, functions: vec![] };
-    for (function, names) in module.functions() {
-        let report = Report::new(&function, &names);
-        if arguments.json {
-            analysis.functions.push(report.summary());
-        } else {
-            report
-                .write_loops(&mut text)
-                .and_then(|()| report.write_divergence(&mut text))
-                .expect("strings grow");
+    let (functions, names) = arguments.input.read()?;
+    let analyses = Analysis::together(
+        &functions,
+        Assumptions { block_shape: arguments.input.block_dim, is_race_free: false },
+    );
+    let mut reports: Vec<Report> =
+        analyses.iter().zip(&names).map(|(analysis, names)| Report { analysis, names }).collect();
+    if let Some(wanted) = arguments.function.as_deref().map(|name| name.trim_start_matches('@')) {
+        reports.retain(|report| {
+            report.analysis.function.name == wanted || report.names.demangled == wanted
+        });
+        if reports.is_empty() {
+            return Err(Failure::Input(format!("no function named {wanted} is defined")));
         }
     }
-    if arguments.json {
-        text = super::to_json(&analysis);
-    }
+    let text = match &arguments.why {
+        Some(name) => {
+            why(&reports, &format!("%{}", name.trim_start_matches('%')), arguments.input.json)?
+        }
+        None if arguments.input.json => super::to_json(&Document::<Summary> {
+            schema: 1,
+            functions: reports.iter().map(Report::summary).collect(),
+        }),
+        None if arguments.dot => each(&reports, Report::write_dot),
+        None => each(&reports, |report, out| {
+            report.write_loops(out).and_then(|()| report.write_divergence(out))
+        }),
+    };
     files::write_outputs(&[(Path::new("-"), text.as_bytes())])
+}
+
+fn each<T>(items: &[T], write: impl Fn(&T, &mut dyn Write) -> fmt::Result) -> String {
+    let mut text = String::new();
+    items.iter().try_for_each(|item| write(item, &mut text)).expect("strings grow");
+    text
+}
+
+/// For every function that has the name.
+fn why(reports: &[Report], name: &str, json: bool) -> Result<String, Failure> {
+    let chains: Vec<_> = reports
+        .iter()
+        .filter_map(|report| Some((report, report.why(report.find(name)?))))
+        .collect();
+    if chains.is_empty() {
+        return Err(Failure::Input(format!("no value or block is named {name}")));
+    } else if json {
+        let entry = |(report, steps): &(&Report, _)| serde_json::json!({"name": report.analysis.function.name, "why": steps});
+        return Ok(super::to_json(&Document {
+            schema: 1,
+            functions: chains.iter().map(entry).collect(),
+        }));
+    }
+    Ok(each(&chains, |(report, steps), out| {
+        writeln!(out, "In '{}':", report.names.demangled)?;
+        steps.iter().try_for_each(|step| match &step.location {
+            Some(location) => writeln!(out, "  {location}: {}", step.text),
+            None => writeln!(out, "  {}", step.text),
+        })
+    }))
 }

@@ -85,14 +85,11 @@ impl Arguments {
         Ok(options)
     }
 
-    fn output(&self) -> Result<PathBuf, Failure> {
+    fn output(&self) -> PathBuf {
         match &self.output {
-            Some(path) => Ok(path.clone()),
-            None if files::is_standard_stream(&self.input) => Ok("-".into()),
-            None if self.input.extension().is_some_and(|extension| extension == "ptx") => Err(
-                Failure::Usage("the output would replace the input; name another with -o".into()),
-            ),
-            None => Ok(self.input.with_extension("ptx")),
+            Some(path) => path.clone(),
+            None if files::is_standard_stream(&self.input) => "-".into(),
+            None => self.input.with_extension("ptx"),
         }
     }
 
@@ -167,7 +164,12 @@ impl<'a> Sources<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (options, output) = (arguments.options()?, arguments.output()?);
+    let (options, output) = (arguments.options()?, arguments.output());
+    let inputs = [Some(&arguments.input), arguments.libdevice.as_ref(), options.tuning.as_ref()];
+    let outputs = [Some(&output), arguments.stats.as_ref(), arguments.save_tuning.as_ref()];
+    let [inputs, outputs] = [inputs, outputs]
+        .map(|all| all.into_iter().flatten().map(PathBuf::as_path).collect::<Vec<_>>());
+    files::require_distinct(&inputs, &outputs)?;
     llvm::set_llvm_flags(&arguments.llvm).map_err(Failure::Usage)?;
     let sources = Sources::read(arguments)?;
     let tuning = match &options.tuning {

@@ -1,6 +1,7 @@
 //! The `heddle` command: its arguments, its errors and its exit status.
 
 mod analyze;
+mod check;
 mod compile;
 mod files;
 mod measure;
@@ -23,6 +24,8 @@ enum Command {
     Compile(compile::Arguments),
     /// Print each function's loops, and how its values and branches vary between threads
     Analyze(analyze::Arguments),
+    /// Find divergent barriers, uncoalesced accesses and bank conflicts
+    Check(check::Arguments),
     /// Assemble PTX with ptxas, and print each kernel's registers, warps, spills and size
     Measure(measure::Arguments),
 }
@@ -45,6 +48,7 @@ pub fn main() -> ExitCode {
     let outcome = match command {
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),
+        Command::Check(arguments) => check::run(&arguments),
         Command::Measure(arguments) => measure::run(&arguments),
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };

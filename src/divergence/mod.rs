@@ -10,10 +10,19 @@
 //! An irreducible cycle has no agreed iterations, so it varies as much as any branch that enters
 //! it by two ways or lies on it.
 
+mod analysis;
 mod joins;
+#[cfg(test)]
+mod lockstep;
 mod sources;
+mod strides;
+mod threads;
 
-pub use sources::{IrProgram, special_register};
+pub use analysis::{Analysis, Assumptions};
+pub use sources::special_register;
+pub use threads::WARP;
+
+use std::collections::VecDeque;
 
 use index_vec::{Idx, IndexVec, index_vec};
 use serde::Serialize;
@@ -56,8 +65,24 @@ pub trait Program {
     fn is_branch(&self, value: Self::Value) -> bool;
 }
 
+/// Why a value is at its level. Each names a value or branch of the same level that rose before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause<V> {
+    Source,
+    Operand(V),
+    /// It is a phi where this branch's paths meet.
+    Join(V),
+    /// It reads a value after a loop that threads leave apart, because of this branch.
+    AfterLoop(V),
+    /// It lies on an irreducible cycle that this branch upsets.
+    Cycle(V),
+}
+
 pub struct Divergence<V: Idx> {
     levels: IndexVec<V, Level>,
+    causes: IndexVec<V, Cause<V>>,
+    /// Whether control flow alone makes the value divergent, whatever its operands are.
+    is_split: IndexVec<V, bool>,
 }
 
 impl<V: Idx> Divergence<V> {
@@ -67,12 +92,16 @@ impl<V: Idx> Divergence<V> {
         for level in [Level::Divergent, Level::Warp, Level::Block] {
             propagation.spread(level);
         }
-        Divergence { levels: propagation.levels }
+        propagation.result
     }
 
     /// The level of a value at its definition, or of a branch.
     pub fn level(&self, value: V) -> Level {
         self.levels[value]
+    }
+
+    pub fn cause(&self, value: V) -> Cause<V> {
+        self.causes[value]
     }
 }
 
@@ -88,8 +117,9 @@ struct Propagation<'a, P: Program> {
     has_forked: IndexVec<Node, bool>,
     is_join: IndexVec<Node, bool>,
     floors: IndexVec<P::Value, Level>,
-    levels: IndexVec<P::Value, Level>,
-    rising: Vec<P::Value>,
+    result: Divergence<P::Value>,
+    /// First in, first out, so that each chain of causes is a shortest one.
+    rising: VecDeque<(P::Value, Cause<P::Value>)>,
 }
 
 impl<'a, P: Program> Propagation<'a, P> {
@@ -122,32 +152,38 @@ impl<'a, P: Program> Propagation<'a, P> {
             has_forked: flow.acyclic.dag.map(false),
             is_join: flow.acyclic.dag.map(false),
             floors: values().map(|value| program.floor(value)).collect(),
-            levels: index_vec![Level::Grid; count],
-            rising: vec![],
+            result: Divergence {
+                levels: index_vec![Level::Grid; count],
+                causes: index_vec![Cause::Source; count],
+                is_split: index_vec![false; count],
+            },
+            rising: VecDeque::new(),
         }
     }
 
     /// Raises the sources of one level, and all that depends on them.
     fn spread(&mut self, level: Level) {
         let sources = self.floors.iter_enumerated().filter(|&(_, &floor)| floor == level);
-        self.rising.extend(sources.map(|(value, _)| value));
-        while let Some(value) = self.rising.pop() {
-            if self.levels[value] >= level {
+        self.rising.extend(sources.map(|(value, _)| (value, Cause::Source)));
+        while let Some((value, cause)) = self.rising.pop_front() {
+            let is_control = !matches!(cause, Cause::Source | Cause::Operand(_));
+            self.result.is_split[value] |= is_control && level == Level::Divergent;
+            if self.result.levels[value] >= level {
                 continue;
             }
-            self.levels[value] = level;
-            self.rising.extend(&self.users[value]);
+            (self.result.levels[value], self.result.causes[value]) = (level, cause);
+            self.rising.extend(self.users[value].iter().map(|&user| (user, Cause::Operand(value))));
             if self.program.is_branch(value)
                 && let Some(node) =
                     self.program.block(value).and_then(|b| self.flow.acyclic.node(b))
             {
-                self.fork(node);
+                self.fork(node, value);
             }
         }
     }
 
     /// Threads part ways at a node: raises what they disagree on where they meet again.
-    fn fork(&mut self, node: Node) {
+    fn fork(&mut self, node: Node, branch: P::Value) {
         let Flow { acyclic, loops, .. } = self.flow;
         let mut forks = vec![node];
         while let Some(fork) = forks.pop() {
@@ -155,43 +191,52 @@ impl<'a, P: Program> Propagation<'a, P> {
                 continue;
             }
             if let NodeKind::Irreducible(blocks) = &acyclic.kinds[fork] {
-                self.rising.extend(blocks.iter().flat_map(|&block| &self.defined_in[block]));
+                let values = blocks.iter().flat_map(|&block| &self.defined_in[block]);
+                self.rising.extend(values.map(|&value| (value, Cause::Cycle(branch))));
             }
-            forks.extend(self.cycles_entered_twice(fork));
             let paths = self.joins.follow(fork);
-            for &join in &paths.joins {
+            for join in paths.joins.iter().copied().chain(self.reached_twice(fork)) {
                 match acyclic.kinds[join] {
                     _ if std::mem::replace(&mut self.is_join[join], true) => {}
-                    NodeKind::Block(block) => self.raise_phis(block, false),
-                    NodeKind::Repeat(id) => self.raise_phis(loops[id].header, true),
+                    NodeKind::Block(block) => self.raise_phis(block, false, branch),
+                    NodeKind::Repeat(id) => self.raise_phis(loops[id].header, true, branch),
                     NodeKind::Irreducible(_) => forks.push(join),
                 }
             }
             let is_left_apart = |&id: &Loop| paths.meeting.is_none_or(|at| at > acyclic.end_of(id));
             for id in loops.around(acyclic.blocks(fork)[0]).take_while(is_left_apart) {
-                self.rising.append(&mut self.users_after[id]);
+                self.rising.extend(
+                    self.users_after[id].drain(..).map(|user| (user, Cause::AfterLoop(branch))),
+                );
             }
         }
     }
 
-    /// The irreducible cycles that several edges lead to from one node. The DAG has them as one.
-    fn cycles_entered_twice(&self, node: Node) -> Vec<Node> {
-        let acyclic = &self.flow.acyclic;
-        let targets =
-            acyclic.blocks(node).iter().flat_map(|&from| self.program.cfg().successors(from));
-        let mut cycles: Vec<Node> = targets.filter_map(|&to| acyclic.cycle_of(to)).collect();
-        cycles.sort();
-        cycles.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
+    /// The nodes that several edges lead to from one node. They are joins that the DAG hides, since
+    /// it has one edge for them all; that happens on the way into and out of irreducible cycles.
+    fn reached_twice(&self, node: Node) -> Vec<Node> {
+        let (Flow { acyclic, loops, .. }, cfg) = (self.flow, self.program.cfg());
+        let edges = acyclic
+            .blocks(node)
+            .iter()
+            .flat_map(|&from| cfg.successors(from).iter().map(move |&to| (from, to)));
+        let target = |(from, to)| {
+            let repeated = loops.headed_by(to).filter(|&id| loops.contains(id, from));
+            repeated.map(|id| acyclic.end_of(id)).or(acyclic.node(to))
+        };
+        let mut targets: Vec<Node> = edges.filter_map(target).collect();
+        targets.sort();
+        targets.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect()
     }
 
     /// Raises a block's phis that tell its back edges apart, or else its other edges.
-    fn raise_phis(&mut self, block: Block, by_back_edges: bool) {
+    fn raise_phis(&mut self, block: Block, by_back_edges: bool, branch: P::Value) {
         let Flow { dfs, dominators, .. } = self.flow;
         let counts = |from| dfs.reaches(from) && dominators.dominates(block, from) == by_back_edges;
         for &phi in &self.defined_in[block] {
             let mut choices = self.program.incoming(phi).filter(|&(_, from)| counts(from));
             if choices.next().is_some_and(|(first, _)| choices.any(|(other, _)| other != first)) {
-                self.rising.push(phi);
+                self.rising.push_back((phi, Cause::Join(branch)));
             }
         }
     }

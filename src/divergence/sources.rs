@@ -2,10 +2,11 @@
 
 use index_vec::IndexVec;
 
+use super::threads::Threads;
 use super::{Level, Program};
 use crate::graph::{Block, Cfg};
 use crate::ir::{Call, Callee, Function, Op, Passing, Type, Value};
-use crate::machine::Space;
+use crate::machine::{Space, asm};
 
 /// The level of a special register that never changes while a thread lives, named without its `%`.
 /// Clocks, counters, `%warpid` and `%smid` can change, so they have none.
@@ -128,6 +129,18 @@ enum Rule {
 const FOLLOWS_OPERANDS: Rule = Rule::AtLeast(Level::Grid);
 const DIVERGENT: Rule = Rule::Exactly(Level::Divergent);
 
+/// What is known about a function from outside it.
+pub struct Context<'a> {
+    pub spaces: &'a IndexVec<Value, Space>,
+    pub threads: &'a Threads,
+    /// The level of each argument, if every caller is known.
+    pub arguments: Option<&'a [Level]>,
+    /// The least that a call of a function varies, if its body is known.
+    pub result_of: &'a dyn Fn(&str) -> Option<Level>,
+    /// The level of a load from one address of memory that threads can write.
+    pub mutable_memory: Level,
+}
+
 /// An IR function as the analysis sees it.
 pub struct IrProgram<'a> {
     function: &'a Function,
@@ -135,9 +148,8 @@ pub struct IrProgram<'a> {
 }
 
 impl<'a> IrProgram<'a> {
-    pub fn new(function: &'a Function) -> IrProgram<'a> {
-        let memory = memory_levels(function);
-        let rules = function.values.indices().map(|value| rule(function, &memory, value)).collect();
+    pub fn new(function: &'a Function, context: &Context) -> IrProgram<'a> {
+        let rules = function.values.indices().map(|value| rule(function, context, value)).collect();
         IrProgram { function, rules }
     }
 }
@@ -189,44 +201,73 @@ impl Program for IrProgram<'_> {
     }
 }
 
-fn rule(function: &Function, memory: &IndexVec<Value, Level>, value: Value) -> Rule {
+fn rule(function: &Function, context: &Context, value: Value) -> Rule {
     let data = &function[value];
+    if let Some(level) = context.threads.level(value) {
+        return Rule::Exactly(level);
+    }
     match &data.op {
         Op::Argument(Passing::Direct | Passing::ReadOnlyCopy) if function.is_kernel => {
             FOLLOWS_OPERANDS
         }
+        Op::Argument(Passing::Direct) => {
+            context.arguments.map_or(DIVERGENT, |all| Rule::Exactly(all[value.index()]))
+        }
         // PTX leaves an undefined register holding whatever each thread had there.
         Op::Argument(_) | Op::Undefined | Op::Alloca | Op::Atomic | Op::Other => DIVERGENT,
         Op::Freeze if data.ty == Type::Aggregate => DIVERGENT,
-        Op::Load { is_ordered: true } => DIVERGENT,
-        Op::Load { is_ordered: false } => Rule::AtLeast(memory[data.operands[0]]),
-        Op::Call(call) => call_rule(function, call, &data.operands),
+        Op::Load { is_ordered: true, .. } => DIVERGENT,
+        // Each thread has its own stack, and an untraced generic pointer may point there.
+        Op::Load { .. } => match context.spaces[data.operands[0]] {
+            Space::Constant => FOLLOWS_OPERANDS,
+            Space::Param if function.is_kernel => FOLLOWS_OPERANDS,
+            Space::Global | Space::Shared => Rule::AtLeast(context.mutable_memory),
+            Space::Generic | Space::Local | Space::Param => DIVERGENT,
+        },
+        Op::Call(call) => call_rule(function, context, call, &data.operands),
         Op::Integer(_)
         | Op::Address(_)
         | Op::Constant
         | Op::Phi(_)
-        | Op::Add { .. }
-        | Op::Sub { .. }
-        | Op::Multiply
-        | Op::And
-        | Op::Or
-        | Op::Xor
+        | Op::Binary(..)
+        | Op::Truncate
+        | Op::Extend { .. }
         | Op::Compare(_)
         | Op::Select
         | Op::Freeze
-        | Op::Derive
+        | Op::Derive(_)
         | Op::Assemble
         | Op::Compute
         | Op::Store { .. }
-        | Op::Branch { .. } => FOLLOWS_OPERANDS,
+        | Op::Branch { .. }
+        | Op::Return => FOLLOWS_OPERANDS,
     }
 }
 
-fn call_rule(function: &Function, call: &Call, operands: &[Value]) -> Rule {
-    let Callee::Intrinsic(name) = &call.callee else {
-        // The callee may still read memory, or which block it is in.
-        return if call.adds_no_divergence { Rule::AtLeast(Level::Warp) } else { DIVERGENT };
+fn call_rule(function: &Function, context: &Context, call: &Call, operands: &[Value]) -> Rule {
+    let arguments = &operands[..operands.len() - 1];
+    let takes_pointers =
+        arguments.iter().any(|&argument| matches!(function[argument].ty, Type::Pointer(_)));
+    let floor = match &call.callee {
+        Callee::Intrinsic(name) => return intrinsic_rule(function, name, call, operands),
+        Callee::Asm { text, results } => match asm::variation(text, *results) {
+            Level::Warp => context.mutable_memory,
+            level => level,
+        },
+        // libdevice is mathematics, and so is the same for the same operands.
+        Callee::Function(name)
+            if name.starts_with("__nv_") && !takes_pointers && !arguments.is_empty() =>
+        {
+            Level::Grid
+        }
+        Callee::Function(name) => (context.result_of)(name).unwrap_or(Level::Divergent),
+        Callee::Indirect => Level::Divergent,
     };
+    // The callee may still read memory, or which block it is in.
+    Rule::AtLeast(if call.adds_no_divergence { floor.min(Level::Warp) } else { floor })
+}
+
+fn intrinsic_rule(function: &Function, name: &str, call: &Call, operands: &[Value]) -> Rule {
     let words: Vec<&str> = name.split('.').skip(1).collect();
     let constant = |index: usize| function.integer(*operands.get(index)?);
     let by_whole_warp = |mask: usize| {
@@ -254,6 +295,8 @@ fn call_rule(function: &Function, call: &Call, operands: &[Value]) -> Rule {
         ["nvvm", "barrier", "cta", "red", .., "count"] => Rule::Exactly(Level::Warp),
         ["nvvm", "ldu", "global", ..] => Rule::AtLeast(Level::Warp),
         ["nvvm", "mapa" | "getctarank", ..] => Rule::AtLeast(Level::Block),
+        // A token stands for the threads that run together, and they all have the same one.
+        ["experimental", "convergence", _] => Rule::Exactly(Level::Warp),
         _ if call.reads_memory || call.is_convergent => DIVERGENT,
         ["nvvm", word, ..] if NVVM_ARITHMETIC.contains(&word) || is_conversion(word) => {
             FOLLOWS_OPERANDS
@@ -262,46 +305,4 @@ fn call_rule(function: &Function, call: &Call, operands: &[Value]) -> Rule {
         [word, ..] if LLVM_ARITHMETIC.contains(&word) => FOLLOWS_OPERANDS,
         _ => DIVERGENT,
     }
-}
-
-/// For each pointer, how much the memory at one address may differ between threads.
-///
-/// Constant memory is the same for all. Other warps can change mutable memory between two warps'
-/// loads. Each thread has its own stack, and a generic pointer may point there unless it is traced
-/// to something else.
-fn memory_levels(function: &Function) -> IndexVec<Value, Level> {
-    let of_space = |space: Space| match space {
-        Space::Constant => Level::Grid,
-        Space::Param if function.is_kernel => Level::Grid,
-        Space::Global | Space::Shared => Level::Warp,
-        Space::Generic | Space::Local | Space::Param => Level::Divergent,
-    };
-    let mut derived = function.map(vec![]);
-    let mut rising = vec![];
-    for (value, data) in function.values.iter_enumerated() {
-        let Type::Pointer(space) = data.ty else { continue };
-        let level = match data.op {
-            Op::Argument(Passing::ReadOnlyCopy) if function.is_kernel => Level::Grid,
-            _ if space != Space::Generic => of_space(space),
-            // The host has no address of a thread's stack to pass.
-            Op::Argument(Passing::Direct) if function.is_kernel => Level::Warp,
-            // A global without a space of its own ends up in global memory.
-            Op::Address(Space::Generic) => Level::Warp,
-            Op::Address(space) => of_space(space),
-            Op::Derive | Op::Phi(_) | Op::Select | Op::Freeze => {
-                data.operands.iter().for_each(|&operand| derived[operand].push(value));
-                continue;
-            }
-            _ => Level::Divergent,
-        };
-        rising.push((value, level));
-    }
-    let mut levels = function.map(Level::Grid);
-    while let Some((value, level)) = rising.pop() {
-        if levels[value] < level {
-            levels[value] = level;
-            rising.extend(derived[value].iter().map(|&user| (user, level)));
-        }
-    }
-    levels
 }

@@ -2,10 +2,12 @@
 
 mod recurrence;
 mod slots;
+mod spaces;
 mod trip_count;
 
 pub use recurrence::{Chain, slow_recurrences};
 pub use slots::{Access, Slots};
+pub use spaces::spaces;
 pub use trip_count::{Trips, trips};
 
 use std::ops::Range;
@@ -15,6 +17,7 @@ use smallvec::SmallVec;
 
 use crate::graph::{Block, Cfg};
 use crate::machine::Space;
+use crate::options::BlockShape;
 
 define_index_type! {
     /// An argument, an instruction or a constant, numbered in that order.
@@ -41,6 +44,27 @@ pub enum Relation {
     GreaterOrEqual { signed: bool },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binary {
+    Add,
+    Sub,
+    Multiply,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight { signed: bool },
+    Divide { signed: bool },
+    Remainder { signed: bool },
+}
+
+/// The ways in which a result is promised not to overflow. An `or disjoint` has both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wraps {
+    pub never_signed: bool,
+    pub never_unsigned: bool,
+}
+
 /// How an argument is passed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Passing {
@@ -55,8 +79,12 @@ pub enum Passing {
 pub enum Callee {
     /// By its full name, such as `llvm.umin.i32`.
     Intrinsic(String),
-    Asm(String),
-    Function,
+    Asm {
+        text: String,
+        results: usize,
+    },
+    Function(String),
+    Indirect,
 }
 
 /// A call or an invoke. Its operands are the arguments, those of its bundles, and the callee.
@@ -82,23 +110,19 @@ pub enum Op {
 
     /// With the predecessor of each operand.
     Phi(Vec<Block>),
-    Add {
-        no_signed_wrap: bool,
-        no_unsigned_wrap: bool,
+    /// Integer arithmetic.
+    Binary(Binary, Wraps),
+    Truncate,
+    /// `sext`, or a `zext` that is marked `nneg`; otherwise `zext`.
+    Extend {
+        signed: bool,
     },
-    Sub {
-        no_signed_wrap: bool,
-        no_unsigned_wrap: bool,
-    },
-    Multiply,
-    And,
-    Or,
-    Xor,
     Compare(Relation),
     Select,
     Freeze,
-    /// `getelementptr` or `addrspacecast`: a pointer into the same object as operand 0.
-    Derive,
+    /// `getelementptr` or `addrspacecast`: a pointer into the same object as operand 0. With the
+    /// bytes that each further operand counts in; 0 for a field's number.
+    Derive(Vec<i64>),
     /// `insertelement`, `insertvalue` or `shufflevector`, which may start from an undefined value.
     Assemble,
     /// Any other function of the operands alone.
@@ -106,10 +130,12 @@ pub enum Op {
     Alloca,
     Load {
         is_ordered: bool,
+        bytes: u32,
     },
     /// Of operand 0, to operand 1.
     Store {
         is_ordered: bool,
+        bytes: u32,
     },
     /// `atomicrmw`, `cmpxchg` or `fence`.
     Atomic,
@@ -119,7 +145,8 @@ pub enum Op {
         targets: Vec<Block>,
         loop_must_progress: bool,
     },
-    /// Returns, `unreachable`, `va_arg`, exception handling.
+    Return,
+    /// `unreachable`, `va_arg`, exception handling.
     Other,
 }
 
@@ -140,6 +167,10 @@ pub struct Function {
     pub is_kernel: bool,
     /// `mustprogress` or `willreturn`: a loop without side effects may be assumed to end.
     pub must_progress: bool,
+    /// Internal, with an exact definition, and called only by name from within the module.
+    pub is_private: bool,
+    /// From `reqntid`.
+    pub block_shape: Option<BlockShape>,
     pub cfg: Cfg,
     pub values: IndexVec<Value, ValueData>,
     /// Each block's instructions, as numbers of values.
@@ -171,6 +202,12 @@ impl Function {
         self[phi].operands.iter().copied().zip(blocks.iter().copied())
     }
 
+    /// The full name of the intrinsic that an instruction calls.
+    pub fn intrinsic(&self, value: Value) -> Option<&str> {
+        let Op::Call(call) = &self[value].op else { return None };
+        if let Callee::Intrinsic(name) = &call.callee { Some(name) } else { None }
+    }
+
     pub fn integer(&self, value: Value) -> Option<i64> {
         if let Op::Integer(number) = self[value].op { Some(number) } else { None }
     }
@@ -194,4 +231,23 @@ pub struct Names {
     /// For arguments, and for instructions with a result.
     pub values: IndexVec<Value, Option<String>>,
     pub blocks: IndexVec<Block, String>,
+    pub locations: IndexVec<Value, Option<Location>>,
+    /// The function as its source names it.
+    pub demangled: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Location {
+    pub file: String,
+    /// Where the compiler ran; `file` may be relative to it.
+    #[serde(skip)]
+    pub directory: String,
+    pub line: u32,
+    pub column: u32,
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}:{}:{}", self.file, self.line, self.column)
+    }
 }

@@ -3,9 +3,7 @@
 //! In `next = (carried + a) + b` each iteration waits for two additions; in `(a + b) + carried`,
 //! for one. Wrapping integer arithmetic gives the same bits either way. Floating point is left alone.
 
-use std::mem::discriminant;
-
-use super::{Function, Op, Type, Value};
+use super::{Binary, Function, Op, Type, Value, ValueData};
 use crate::graph::{Flow, Loop};
 
 /// How far back an operand is traced before it is assumed to depend on the carried value.
@@ -38,13 +36,8 @@ pub fn slow_recurrences(function: &Function, flow: &Flow, limit: u32) -> Vec<Cha
             };
             let is_link = |value: Value| {
                 let (data, end) = (&function[value], &function[last]);
-                matches!(
-                    (&data.op, data.ty),
-                    (
-                        Op::Add { .. } | Op::Multiply | Op::And | Op::Or | Op::Xor,
-                        Type::Integer(2..)
-                    )
-                ) && (discriminant(&data.op), data.block) == (discriminant(&end.op), end.block)
+                associative(data).is_some()
+                    && (associative(data), data.block) == (associative(end), end.block)
                     && (value == last || use_counts[value] == 1)
                     && !is_taken[value]
             };
@@ -72,6 +65,16 @@ pub fn slow_recurrences(function: &Function, flow: &Flow, limit: u32) -> Vec<Cha
         }
     }
     chains
+}
+
+fn associative(data: &ValueData) -> Option<Binary> {
+    use Binary::{Add, And, Multiply, Or, Xor};
+    match (&data.op, data.ty) {
+        (&Op::Binary(kind @ (Add | Multiply | And | Or | Xor), _), Type::Integer(2..)) => {
+            Some(kind)
+        }
+        _ => None,
+    }
 }
 
 /// Whether a value may depend on `carried` within one iteration of a loop.

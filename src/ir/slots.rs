@@ -28,7 +28,8 @@ impl Slots {
     pub fn compute(function: &Function) -> Slots {
         let is_pointer = |value: Value| matches!(function[value].ty, Type::Pointer(_));
         let derives = |value: Value| {
-            is_pointer(value) && matches!(function[value].op, Op::Derive | Op::Select | Op::Phi(_))
+            is_pointer(value)
+                && matches!(function[value].op, Op::Derive(_) | Op::Select | Op::Phi(_))
         };
         let mut sets = UnionFind::new(function.values.len());
         for value in function.values.indices().filter(|&value| derives(value)) {
@@ -68,8 +69,8 @@ type AccessKind = fn(Group) -> Access;
 /// The operand that a plain access takes its address from, and the kind of access.
 fn address(function: &Function, value: Value) -> Option<(usize, AccessKind)> {
     match &function[value].op {
-        Op::Load { is_ordered: false } => Some((0, Access::Reads)),
-        Op::Store { is_ordered: false } => Some((1, Access::Writes)),
+        Op::Load { is_ordered: false, .. } => Some((0, Access::Reads)),
+        Op::Store { is_ordered: false, .. } => Some((1, Access::Writes)),
         Op::Call(call) => match &call.callee {
             Callee::Intrinsic(name) if name.starts_with("llvm.lifetime.") => {
                 Some((0, Access::Writes))

@@ -3,7 +3,7 @@
 //! A counted exit is tested in every iteration, and compares a counter that moves by a constant
 //! step with a value from outside the loop.
 
-use super::{Function, Op, Relation, Type, Value};
+use super::{Binary, Function, Op, Relation, Type, Value, Wraps};
 use crate::graph::{Block, Flow, Loop};
 
 /// How often a loop's header runs each time that the loop is entered.
@@ -12,6 +12,40 @@ pub enum Trips {
     Unknown,
     Finite,
     Exactly(u64),
+    Symbolic(Formula),
+}
+
+/// The trips of a counter that moves by one: its distance from its first tested value to the bound,
+/// and one more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Formula {
+    start: Value,
+    bound: Value,
+    counts_up: bool,
+    /// Whether the first test comes after the first step.
+    is_stepped: bool,
+    /// For `<` and `>`, whether they are signed; these fail at once past the bound, and `!=` does not.
+    signed: Option<bool>,
+}
+
+impl Formula {
+    /// Arithmetic is in the counter's width, and `smax` and its kin are LLVM's.
+    pub fn text(&self, name: impl Fn(Value) -> String) -> String {
+        let (start, bound) = (name(self.start), name(self.bound));
+        let (step, pick) = if self.counts_up { ("+", "max") } else { ("-", "min") };
+        let first = match start.parse::<i128>() {
+            _ if !self.is_stepped => start.clone(),
+            Ok(number) => (number + if self.counts_up { 1 } else { -1 }).to_string(),
+            Err(_) => format!("{start} {step} 1"),
+        };
+        let last = match self.signed {
+            Some(signed) => format!("{}{pick}({bound}, {first})", if signed { "s" } else { "u" }),
+            None => bound,
+        };
+        let (from, to) = if self.counts_up { (start, last) } else { (last, start) };
+        let distance = if from == "0" { to } else { format!("{to} - {from}") };
+        if self.is_stepped { distance } else { format!("{distance} + 1") }
+    }
 }
 
 /// `body` is the loop's blocks.
@@ -41,9 +75,7 @@ struct Counter {
     bits: u32,
     /// Whether the test sees the value after the step.
     is_stepped: bool,
-    /// Whether wrapping round would be undefined, for signed and for unsigned values.
-    no_signed_wrap: bool,
-    no_unsigned_wrap: bool,
+    wraps: Wraps,
 }
 
 impl CountedExit {
@@ -90,9 +122,16 @@ impl CountedExit {
         let count = constants.and_then(|(start, bound)| self.count(start, bound, strict, signed));
         // An odd step visits every value, among them the bound itself.
         let meets_bound = strict && step % 2 != 0;
-        let cannot_wrap = self.counter.no_signed_wrap || self.counter.no_unsigned_wrap;
+        let cannot_wrap = self.counter.wraps != Wraps::default();
         match count {
             Some(count) if towards => Trips::Exactly(count),
+            _ if towards && strict && step.abs() == 1 => Trips::Symbolic(Formula {
+                start: self.counter.start,
+                bound: self.bound,
+                counts_up: step > 0,
+                is_stepped: self.counter.is_stepped,
+                signed: (self.relation != Relation::NotEqual).then_some(signed),
+            }),
             _ if meets_bound || cannot_wrap => Trips::Finite,
             _ => Trips::Unknown,
         }
@@ -132,9 +171,9 @@ impl Counter {
             values.all(|(value, _)| value == first).then_some(first)
         };
         let (start, next) = (only_value(false)?, only_value(true)?);
-        let (sign, no_signed_wrap, no_unsigned_wrap) = match function[next].op {
-            Op::Add { no_signed_wrap, no_unsigned_wrap } => (1, no_signed_wrap, no_unsigned_wrap),
-            Op::Sub { no_signed_wrap, no_unsigned_wrap } => (-1, no_signed_wrap, no_unsigned_wrap),
+        let (sign, wraps) = match function[next].op {
+            Op::Binary(Binary::Add, wraps) => (1, wraps),
+            Op::Binary(Binary::Sub, wraps) => (-1, wraps),
             _ => return None,
         };
         let step = sign * i128::from(function.integer(function[next].operands[1])?);
@@ -142,14 +181,7 @@ impl Counter {
             && function[next].operands[0] == phi
             && (!is_stepped || tested == next)
             && step != 0;
-        is_counter.then_some(Counter {
-            start,
-            step,
-            bits,
-            is_stepped,
-            no_signed_wrap,
-            no_unsigned_wrap,
-        })
+        is_counter.then_some(Counter { start, step, bits, is_stepped, wraps })
     }
 }
 
@@ -211,6 +243,8 @@ mod tests {
             name: String::new(),
             is_kernel: false,
             must_progress: false,
+            is_private: false,
+            block_shape: None,
             cfg: Cfg::from_edges(1, &[]),
             values: (-8..8).map(integer).collect(),
             blocks: IndexVec::new(),
@@ -233,8 +267,7 @@ mod tests {
                     step: step.into(),
                     bits: BITS,
                     is_stepped,
-                    no_signed_wrap: false,
-                    no_unsigned_wrap: false,
+                    wraps: Wraps::default(),
                 };
                 let tested = |trip: i64| start + step * (trip - i64::from(!is_stepped));
                 let actual = (1..=17).find(|&trip| !holds(relation, tested(trip), bound));
@@ -247,7 +280,7 @@ mod tests {
                         );
                         counted += 1;
                     }
-                    Trips::Finite => {
+                    Trips::Finite | Trips::Symbolic(_) => {
                         assert!(actual.is_some(), "{relation:?} {start} {step} {bound}")
                     }
                     Trips::Unknown => {}

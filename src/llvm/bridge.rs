@@ -3,10 +3,7 @@
 
 pub use ffi::*;
 
-use super::host::{
-    flag_specs, host_session, is_ir_pass, run_ir_pass, run_machine_pass, runs_machine_pass,
-    set_host_option, version,
-};
+use super::host::*;
 use crate::session::Session;
 
 #[cxx::bridge(namespace = "heddle")]
@@ -30,6 +27,10 @@ mod ffi {
         adds_no_divergence: bool,
         /// A latch's branch marked `llvm.loop.mustprogress`.
         loop_must_progress: bool,
+        /// The size of a load or store.
+        access_bytes: u32,
+        /// The bytes that each index of a `getelementptr` counts in; 0 for a field's number.
+        index_scales: Vec<i64>,
     }
 
     struct Remark<'a> {
@@ -86,6 +87,8 @@ mod ffi {
         gpu: String,
         is_ssa: bool,
         shared_bytes: u64,
+        /// The module's `extern __shared__` arrays.
+        dynamic_shared_arrays: usize,
         register_bits: Vec<u32>,
         blocks: Vec<RawBlock>,
     }
@@ -105,6 +108,9 @@ mod ffi {
         fn host_session() -> &'static Session;
         fn is_ir_pass(name: &str) -> bool;
         fn run_ir_pass(session: &Session, name: &str, function: Pin<&mut Function>) -> bool;
+        /// These two take the addresses of defined functions, and see calls between them.
+        fn describe_functions(session: &Session, analysis: &str, functions: &[usize]) -> String;
+        fn run_on_functions(session: &Session, pass: &str, functions: &[usize]) -> bool;
         fn runs_machine_pass(session: &Session, is_ssa: bool) -> bool;
         fn run_machine_pass(session: &Session, view: Pin<&mut MachineView>) -> bool;
     }
@@ -130,6 +136,11 @@ mod ffi {
         unsafe fn erase_instructions(addresses: &[usize]);
         /// Replaces a terminator. `to` must be a successor already, or else have no phis.
         unsafe fn branch_always(from: *mut BasicBlock, to: *mut BasicBlock);
+        /// Merges a block into its successor, if it holds nothing but the branch there.
+        unsafe fn bypass_if_empty(block: *mut BasicBlock);
+        fn has_only_direct_callers(function: &Function) -> bool;
+        /// Stores a level as metadata; if `is_uniform`, also marks a call `nodivergencesource`.
+        unsafe fn annotate(instruction: *mut Instruction, level: &str, is_uniform: bool);
         fn remove_unreachable_blocks(function: Pin<&mut Function>);
         fn wants_remarks(function: &Function, pass: &str) -> bool;
         /// `at` is an instruction of the function, or null.
@@ -177,6 +188,7 @@ mod ffi {
         fn replace_use(self: Pin<&mut MachineView>, instruction: u32, from: u32, to: u32);
         fn replace_incoming(self: Pin<&mut MachineView>, phi: u32, block: u32, to: u32);
         fn erase(self: Pin<&mut MachineView>, instruction: u32);
+        fn mark_early_clobber(self: Pin<&mut MachineView>, instruction: u32);
         fn forget_debug_value(self: Pin<&mut MachineView>, instruction: u32);
         /// Moves each instruction in turn to the end of the block.
         fn arrange(self: Pin<&mut MachineView>, block: u32, order: &[u32]);

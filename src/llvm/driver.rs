@@ -8,7 +8,6 @@ use inkwell::targets::TargetMachine;
 
 use super::bridge;
 use super::handle::FunctionHandle;
-use super::ir::Snapshot;
 use crate::ir::{Function, Names};
 use crate::session::Session;
 
@@ -112,11 +111,10 @@ impl<'context> Module<'context> {
     }
 
     /// Each defined function as plain data.
-    pub fn functions(&self) -> impl Iterator<Item = (Function, Names)> {
-        self.definitions().map(Snapshot::take).map(|snapshot| {
-            let names = snapshot.names();
-            (snapshot.function, names)
-        })
+    pub fn functions(&self) -> (Vec<Function>, Vec<Names>) {
+        let (_, functions, names) =
+            super::ir::whole::snapshots(&self.definitions().collect::<Vec<_>>());
+        (functions, names)
     }
 
     /// Links in, as internal, the functions of a library that this module needs.

@@ -78,6 +78,31 @@ pub fn run_ir_pass(session: &Session, name: &str, function: Pin<&mut bridge::Fun
     contain(session, handle, || Ok(pass(session, handle))).unwrap_or(false)
 }
 
+/// # Safety
+/// Each address must be that of a function that outlives the handles.
+unsafe fn handles<'a>(functions: &[usize]) -> Vec<FunctionHandle<'a>> {
+    // SAFETY: by the caller's promise.
+    functions
+        .iter()
+        .map(|&at| FunctionHandle::new(unsafe { &*(at as *const bridge::Function) }))
+        .collect()
+}
+
+pub fn describe_functions(session: &Session, analysis: &str, functions: &[usize]) -> String {
+    // SAFETY: the shim lists the functions that its pass is running on.
+    let handles = unsafe { handles(functions) };
+    let work = || Ok(ir::whole::describe(session, analysis, &handles));
+    handles.first().and_then(|&first| contain(session, first, work)).unwrap_or_default()
+}
+
+pub fn run_on_functions(session: &Session, pass: &str, functions: &[usize]) -> bool {
+    // SAFETY: as above.
+    let handles = unsafe { handles(functions) };
+    let run = if pass == "heddle-check" { ir::whole::check } else { ir::whole::annotate };
+    let first = handles.first().filter(|first| first.is_for_nvptx());
+    first.and_then(|&first| contain(session, first, || Ok(run(session, &handles)))).unwrap_or(false)
+}
+
 pub fn runs_machine_pass(session: &Session, is_ssa: bool) -> bool {
     let options = &session.options;
     options.machine && if is_ssa { options.enable_misched } else { options.enable_post_misched }

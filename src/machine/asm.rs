@@ -6,6 +6,7 @@
 
 use super::effects::{by_mnemonic, read_special};
 use super::{Class, Effect, Operation};
+use crate::divergence::{Level, special_register};
 
 struct Statement<'a> {
     is_guarded: bool,
@@ -29,7 +30,7 @@ pub fn classify(text: &str, results: usize, is_ordered: bool) -> Operation {
     for statement in &assembly.statements {
         let part = statement.operation();
         if part.effect == Effect::Boundary {
-            return Operation::UNKNOWN;
+            return part;
         }
         is_understood &= matches!(part.effect, Effect::Pure | Effect::Pinned)
             && statement.is_self_contained(results, &assembly.locals);
@@ -53,6 +54,42 @@ pub fn classify(text: &str, results: usize, is_ordered: bool) -> Operation {
         whole.class = Class::Integer;
     }
     whole
+}
+
+/// The least that the results of asm vary between threads, whatever its operands do.
+pub fn variation(text: &str, results: usize) -> Level {
+    let text = strip_comments(text);
+    let Some(Assembly { statements, locals }) = parse(&text) else { return Level::Divergent };
+    let mut written: Vec<&str> = vec![];
+    let mut level = Level::Grid;
+    for statement in &statements {
+        let (operation, parts) =
+            (statement.operation(), statement.mnemonic.split('.').collect::<Vec<_>>());
+        let is_plain_load = parts[0] == "ld"
+            && parts.iter().any(|&part| part == "global" || part.starts_with("shared"))
+            && !parts.iter().any(|part| ["volatile", "relaxed", "acquire", "mmio"].contains(part));
+        let is_arithmetic =
+            matches!(operation.effect, Effect::Pure | Effect::Pinned) && !operation.reads_carry;
+        // What a guarded statement does not write must have a value from before.
+        let targets = statement.sides().into_iter().flat_map(|(written, _)| words(written));
+        let is_total =
+            !statement.is_guarded || targets.clone().all(|target| written.contains(&target));
+        if !((is_plain_load || is_arithmetic)
+            && is_total
+            && statement.is_self_contained(results, &locals))
+        {
+            return Level::Divergent;
+        }
+        written.extend(targets);
+        let specials =
+            words(statement.operands).filter_map(|word| special_register(word.strip_prefix('%')?));
+        level = specials.chain(is_plain_load.then_some(Level::Warp)).fold(level, Level::max);
+    }
+    if (0..results).all(|index| written.contains(&format!("${index}").as_str())) {
+        level
+    } else {
+        Level::Divergent
+    }
 }
 
 /// Ranks classes by which best describes asm that holds several.
@@ -126,7 +163,7 @@ fn split_word(text: &str) -> (&str, &str) {
 }
 
 /// The names, operands and numbers in a piece of text.
-fn words(text: &str) -> impl Iterator<Item = &str> {
+fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
     text.split(|c: char| !c.is_alphanumeric() && !"$%_.".contains(c)).filter(|w| !w.is_empty())
 }
 
@@ -140,10 +177,14 @@ impl Statement<'_> {
         }
     }
 
-    fn is_self_contained(&self, results: usize, locals: &[&str]) -> bool {
+    /// The operand that is written, and those that are read.
+    fn sides(&self) -> Option<(&str, &str)> {
         let operands = self.operands.trim_start();
-        let end = if operands.starts_with('{') { '}' } else { ',' };
-        let Some((written, read)) = operands.split_once(end) else { return false };
+        operands.split_once(if operands.starts_with('{') { '}' } else { ',' })
+    }
+
+    fn is_self_contained(&self, results: usize, locals: &[&str]) -> bool {
+        let Some((written, read)) = self.sides() else { return false };
         let operand = |word: &str| word.strip_prefix('$')?.parse::<usize>().ok();
         words(written).all(|word| {
             word == "_" || locals.contains(&word) || operand(word).is_some_and(|n| n < results)

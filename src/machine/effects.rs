@@ -141,7 +141,8 @@ pub(super) fn by_mnemonic(mnemonic: &str, hint: &str) -> Operation {
         | "discard" | "nanosleep" | "pmevent" | "alloca" | "stacksave" | "stackrestore" | "txq"
         | "suq" | "istypep" => (Effect::Barrier, Class::Other),
 
-        // Among the rest: `setmaxnreg`, `exit`, `trap` and the parts of a call.
+        "setmaxnreg" => (Effect::Boundary, Class::RegisterBudget),
+        // Among the rest: `exit`, `trap` and the parts of a call.
         _ => return Operation::UNKNOWN,
     };
 
@@ -169,8 +170,8 @@ pub(super) fn restrict_by_dataflow(function: &mut Function) {
 }
 
 /// Orders whatever touches a register of a `wgmma` or `tcgen05` instruction like a collective, so
-/// that none of it moves between an issue and its wait. Copies and phis count too, because
-/// coalescing will merge their registers.
+/// that none of it moves between an issue and its wait. Copies, phis and asm count too,
+/// because coalescing may merge their registers.
 fn order_asynchronous_registers(function: &mut Function) {
     if !function.insts.iter().any(|inst| inst.operation.is_asynchronous) {
         return;
@@ -181,6 +182,7 @@ fn order_asynchronous_registers(function: &mut Function) {
         let group = match (inst.operation.class, inst.defs.first()) {
             _ if inst.operation.is_asynchronous => asynchronous,
             (Class::Phi | Class::Copy, Some(result)) => result.index(),
+            (_, Some(result)) if inst.operation.may_tie => result.index(),
             _ => continue,
         };
         // Descriptors and predicates are read at once; only 32-bit fragments are held.

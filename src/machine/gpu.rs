@@ -153,7 +153,9 @@ impl Gpu {
             Class::Phi | Class::Undefined | Class::Copy | Class::Constant => {
                 return Some(Timing::unreserved(0));
             }
-            Class::Terminator | Class::Other => return Some(Timing::unreserved(1)),
+            Class::Terminator | Class::RegisterBudget | Class::Other => {
+                return Some(Timing::unreserved(1));
+            }
             Class::Parameter => return Some(Timing::unreserved(table.arithmetic)),
             Class::Integer | Class::Multiply => (table.arithmetic, Unit::Integer, 2),
             Class::Float => (table.arithmetic, Unit::Float, if self.sm > 80 { 1 } else { 2 }),

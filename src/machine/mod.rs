@@ -1,6 +1,6 @@
 //! Machine functions as plain data, and the facts about them that every machine pass shares.
 
-mod asm;
+pub mod asm;
 #[cfg(test)]
 pub mod builder;
 mod edit;

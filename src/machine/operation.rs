@@ -76,6 +76,8 @@ pub enum Class {
     Atomic,
     Shuffle,
     Matrix,
+    /// `setmaxnreg`.
+    RegisterBudget,
     Other,
 }
 

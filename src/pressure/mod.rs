@@ -18,7 +18,7 @@ mod unroll;
 pub use unroll::limit_unrolling;
 
 use crate::graph::Flow;
-use crate::machine::{Editor, forecast};
+use crate::machine::{Class, Editor, forecast};
 use crate::options::Options;
 use crate::stage::Job;
 use cost::Costs;
@@ -50,6 +50,11 @@ struct Version {
 }
 
 pub fn lower_peak(editor: &mut Editor, job: &mut Job) {
+    // Where the register budget changes, there is no one peak, and values must not cross over.
+    let function = editor.function();
+    if function.placed().any(|(_, inst)| function[inst].operation.class == Class::RegisterBudget) {
+        return;
+    }
     let versions = Search::new(editor, job.options).run();
     let describe = |version: &Version| match version.hoisted {
         0 => format!("recompute {} values", version.recomputed),

@@ -9,8 +9,12 @@ def loops(plugin: str, printer: str, file: str) -> list[str]:
     # LLVM's printer runs on optnone functions too, and so does Heddle's.
     command = ["opt", "-load-pass-plugin", plugin, f"-passes=print<{printer}>", "-disable-output", file]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
-    # LLVM notes `llvm.loop.parallel_accesses`, and is silent on irreducible cycles.
-    return [line.replace("Parallel Loop", "Loop") for line in lines if not line.startswith("Irreducible")]
+    # LLVM notes `llvm.loop.parallel_accesses`, and is silent on irreducible cycles and details.
+    return [
+        line.replace("Parallel Loop", "Loop")
+        for line in lines
+        if not line.startswith(("Irreducible", "About"))
+    ]
 
 
 def main(plugin: str, files: list[str]) -> int:

@@ -4,6 +4,8 @@
 //! nothing. A fence before a release and after an acquire restores the order. `seq_cst` is left
 //! alone: clang uses it for CUDA's `atomicAdd` and its kin, which are relaxed by definition.
 
+use std::ffi::CStr;
+
 use inkwell::values::{AsValueRef, InstructionOpcode};
 use llvm_sys::LLVMAtomicOrdering::*;
 use llvm_sys::core::*;
@@ -29,15 +31,17 @@ pub fn run(function: FunctionHandle) -> bool {
             if LLVMIsAtomicSingleThread(atomic) != 0 {
                 continue;
             }
+            // The back end refuses a fence of a scope that it does not know, or that the GPU lacks.
+            let named = |name: &CStr| {
+                LLVMGetSyncScopeID(LLVMGetValueContext(atomic), name.as_ptr(), name.count_bytes())
+            };
+            let own = Some(LLVMGetAtomicSyncScopeID(atomic))
+                .filter(|&id| id == named(c"block") || id == named(c"device"));
+            let scope = own.unwrap_or_else(|| named(c""));
             let builder = LLVMCreateBuilderInContext(LLVMGetValueContext(atomic));
             for &(position, ordering) in fences {
                 LLVMPositionBuilderBeforeInstrAndDbgRecords(builder, position);
-                LLVMBuildFenceSyncScope(
-                    builder,
-                    ordering,
-                    LLVMGetAtomicSyncScopeID(atomic),
-                    c"".as_ptr(),
-                );
+                LLVMBuildFenceSyncScope(builder, ordering, scope, c"".as_ptr());
             }
             LLVMDisposeBuilder(builder);
             LLVMSetOrdering(atomic, LLVMAtomicOrderingMonotonic);

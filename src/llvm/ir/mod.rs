@@ -3,21 +3,21 @@
 mod fences;
 mod reassociate;
 mod snapshot;
+pub mod whole;
 
 pub use snapshot::Snapshot;
 
-use std::fmt;
-use std::io::Write;
+use std::collections::BTreeSet;
 use std::pin::Pin;
 
 use super::bridge;
 use super::handle::FunctionHandle;
 use super::remarks::Remarks;
 use crate::adce::{self, Sweep};
-use crate::graph::Flow;
+use crate::divergence::{Analysis, Assumptions};
+use crate::graph::{Block, Flow};
 use crate::ir::Slots;
 use crate::options::Options;
-use crate::report::Report;
 use crate::session::Session;
 
 /// Returns whether it changed the function.
@@ -29,15 +29,6 @@ pub fn pass_named(name: &str) -> Option<Pass> {
         "heddle-late" => run_late_stage,
         "heddle-adce" => run_adce,
         "heddle-dead-slots" => run_dead_slots,
-        "print<heddle-loops>" => {
-            |_, function| print(function, |report, out| report.write_loops(out))
-        }
-        "print<heddle-domtree>" => {
-            |_, function| print(function, |report, out| report.write_dominators(out))
-        }
-        "print<heddle-divergence>" => |_, function| {
-            function.is_for_nvptx() && print(function, |report, out| report.write_divergence(out))
-        },
         _ => return None,
     })
 }
@@ -63,23 +54,14 @@ fn run_late_stage(session: &Session, function: FunctionHandle) -> bool {
     options.is_some_and(|options| reassociate::run(function, options.recurrence_chain_limit))
 }
 
-/// Prints to standard error, as LLVM's own printers do.
-fn print(function: FunctionHandle, write: fn(&Report, &mut dyn fmt::Write) -> fmt::Result) -> bool {
-    let snapshot = Snapshot::take(function);
-    let mut text = String::new();
-    write(&Report::new(&snapshot.function, &snapshot.names()), &mut text).expect("strings grow");
-    // There is nowhere left to report that standard error is closed.
-    _ = std::io::stderr().write_all(text.as_bytes());
-    false
-}
-
 fn run_adce(session: &Session, function: FunctionHandle) -> bool {
     let Some(options) = options_for(session, function) else { return false };
     let snapshot = Snapshot::take(function);
     let flow = Flow::compute(&snapshot.function.cfg);
     let remarks = Remarks::new(function.for_shim(), "heddle-adce");
     if remarks.are_wanted {
-        for (value, rule) in adce::kept_in_divergent_regions(&snapshot.function, &flow) {
+        let analysis = Analysis::alone(&snapshot.function, Assumptions::from(&options));
+        for (value, rule) in adce::kept_in_divergent_regions(&analysis) {
             let message =
                 format!("kept in a divergent region, with the branches to it (R1, R3): {rule}");
             remarks.noted("Kept", Some(snapshot.values[value]), &message);
@@ -118,6 +100,8 @@ fn run_dead_slots(session: &Session, function: FunctionHandle) -> bool {
 fn apply_sweep(function: FunctionHandle, snapshot: Snapshot, sweep: &Sweep) {
     let dead: Vec<usize> =
         sweep.dead.iter().map(|&value| snapshot.values[value] as usize).collect();
+    let homes = sweep.dead.iter().filter_map(|&value| snapshot.function[value].block);
+    let emptied: BTreeSet<Block> = homes.chain(sweep.jumps.iter().map(|&(from, _)| from)).collect();
     // SAFETY: the function is ours for the length of the pass, and the sweep names each of its
     // instructions at most once. A jump's target has no phi left, or else is a successor already.
     unsafe {
@@ -125,6 +109,9 @@ fn apply_sweep(function: FunctionHandle, snapshot: Snapshot, sweep: &Sweep) {
         for &(from, to) in &sweep.jumps {
             bridge::branch_always(snapshot.blocks[from].cast(), snapshot.blocks[to].cast());
         }
+        emptied
+            .into_iter()
+            .for_each(|block| bridge::bypass_if_empty(snapshot.blocks[block].cast()));
         bridge::remove_unreachable_blocks(Pin::new_unchecked(&mut *function.raw()));
     }
 }

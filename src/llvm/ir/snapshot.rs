@@ -15,7 +15,10 @@ use llvm_sys::{LLVMIntPredicate, LLVMOpcode, LLVMTypeKind, LLVMValueKind};
 use rustc_hash::FxHashMap;
 
 use crate::graph::{Block, Cfg};
-use crate::ir::{self, Call, Callee, Names, Op, Passing, Relation, Type, Value, ValueData};
+use crate::ir::{
+    self, Binary, Call, Callee, Location, Names, Op, Passing, Relation, Type, Value, ValueData,
+    Wraps,
+};
 use crate::llvm::bridge::{self, InstructionFacts};
 use crate::llvm::handle::FunctionHandle;
 use crate::machine::Space;
@@ -63,6 +66,8 @@ impl Snapshot {
             name: handle.name(),
             is_kernel: handle.is_kernel(),
             must_progress: has("mustprogress") || has("willreturn"),
+            is_private: bridge::has_only_direct_callers(handle.for_shim()),
+            block_shape: handle.string_attribute("nvvm.reqntid").and_then(|text| text.parse().ok()),
             cfg: Cfg::new(successors.collect()),
             values,
             blocks: ranges,
@@ -79,7 +84,13 @@ impl Snapshot {
             if name.is_empty() { format!("%{}", unnamed.next().unwrap_or(0)) } else { quote(name) }
         };
         let function = &self.function;
-        let mut names = Names { values: function.map(None), blocks: IndexVec::new() };
+        let mut names = Names {
+            values: function.map(None),
+            blocks: IndexVec::new(),
+            // SAFETY: as above.
+            locations: self.values.iter().map(|&value| unsafe { location(value) }).collect(),
+            demangled: bridge::short_name(&function.name),
+        };
         for argument in (0..function.blocks[Cfg::ENTRY].start).map(Value::new) {
             names.values[argument] = Some(spell(self.values[argument]));
         }
@@ -91,6 +102,32 @@ impl Snapshot {
             }
         }
         names
+    }
+}
+
+/// # Safety
+/// `value` must be live.
+unsafe fn location(value: LLVMValueRef) -> Option<Location> {
+    type Getter = unsafe extern "C" fn(LLVMValueRef, *mut u32) -> *const c_char;
+    // SAFETY: these take any instruction, and the strings are copied at once.
+    unsafe {
+        let text = |get: Getter| {
+            let mut length = 0;
+            let start = get(value, &mut length);
+            let name = bytes(|size| {
+                *size = length as usize;
+                start
+            });
+            String::from_utf8_lossy(name).into_owned()
+        };
+        (!LLVMIsAInstruction(value).is_null() && LLVMGetDebugLocLine(value) != 0).then(|| {
+            Location {
+                file: text(LLVMGetDebugLocFilename),
+                directory: text(LLVMGetDebugLocDirectory),
+                line: LLVMGetDebugLocLine(value),
+                column: LLVMGetDebugLocColumn(value),
+            }
+        })
     }
 }
 
@@ -185,7 +222,17 @@ impl Reader {
         use LLVMOpcode::*;
         // SAFETY: each query is one that the matched opcode supports.
         unsafe {
-            let wraps = || (LLVMGetNSW(instruction) != 0, LLVMGetNUW(instruction) != 0);
+            let flagged = |kind| {
+                Op::Binary(
+                    kind,
+                    Wraps {
+                        never_signed: LLVMGetNSW(instruction) != 0,
+                        never_unsigned: LLVMGetNUW(instruction) != 0,
+                    },
+                )
+            };
+            let plain = |kind| Op::Binary(kind, Wraps::default());
+            let (is_ordered, bytes) = (facts.is_ordered, facts.access_bytes);
             match LLVMGetInstructionOpcode(instruction) {
                 LLVMPHI => {
                     let indices = 0..LLVMCountIncoming(instruction);
@@ -195,31 +242,40 @@ impl Reader {
                             .collect(),
                     )
                 }
-                LLVMAdd => {
-                    let (no_signed_wrap, no_unsigned_wrap) = wraps();
-                    Op::Add { no_signed_wrap, no_unsigned_wrap }
+                LLVMAdd => flagged(Binary::Add),
+                LLVMSub => flagged(Binary::Sub),
+                LLVMMul => flagged(Binary::Multiply),
+                LLVMShl => flagged(Binary::ShiftLeft),
+                LLVMOr if LLVMGetIsDisjoint(instruction) != 0 => {
+                    Op::Binary(Binary::Or, Wraps { never_signed: true, never_unsigned: true })
                 }
-                LLVMSub => {
-                    let (no_signed_wrap, no_unsigned_wrap) = wraps();
-                    Op::Sub { no_signed_wrap, no_unsigned_wrap }
+                LLVMOr => plain(Binary::Or),
+                LLVMAnd => plain(Binary::And),
+                LLVMXor => plain(Binary::Xor),
+                opcode @ (LLVMLShr | LLVMAShr) => {
+                    plain(Binary::ShiftRight { signed: opcode == LLVMAShr })
                 }
+                opcode @ (LLVMUDiv | LLVMSDiv) => {
+                    plain(Binary::Divide { signed: opcode == LLVMSDiv })
+                }
+                opcode @ (LLVMURem | LLVMSRem) => {
+                    plain(Binary::Remainder { signed: opcode == LLVMSRem })
+                }
+                LLVMTrunc => Op::Truncate,
+                LLVMSExt => Op::Extend { signed: true },
+                LLVMZExt => Op::Extend { signed: LLVMGetNNeg(instruction) != 0 },
                 LLVMICmp => Op::Compare(relation(LLVMGetICmpPredicate(instruction))),
-                LLVMMul => Op::Multiply,
-                LLVMAnd => Op::And,
-                LLVMOr => Op::Or,
-                LLVMXor => Op::Xor,
                 LLVMSelect => Op::Select,
                 LLVMFreeze => Op::Freeze,
-                LLVMGetElementPtr | LLVMAddrSpaceCast => Op::Derive,
+                LLVMGetElementPtr | LLVMAddrSpaceCast => Op::Derive(facts.index_scales.clone()),
                 LLVMInsertElement | LLVMInsertValue | LLVMShuffleVector => Op::Assemble,
-                LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMFMul | LLVMUDiv | LLVMSDiv | LLVMFDiv
-                | LLVMURem | LLVMSRem | LLVMFRem | LLVMShl | LLVMLShr | LLVMAShr | LLVMTrunc
-                | LLVMZExt | LLVMSExt | LLVMFPToUI | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP
-                | LLVMFPTrunc | LLVMFPExt | LLVMPtrToInt | LLVMPtrToAddr | LLVMIntToPtr
-                | LLVMBitCast | LLVMFCmp | LLVMExtractElement | LLVMExtractValue => Op::Compute,
+                LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFRem | LLVMFPToUI
+                | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP | LLVMFPTrunc | LLVMFPExt | LLVMPtrToInt
+                | LLVMPtrToAddr | LLVMIntToPtr | LLVMBitCast | LLVMFCmp | LLVMExtractElement
+                | LLVMExtractValue => Op::Compute,
                 LLVMAlloca => Op::Alloca,
-                LLVMLoad => Op::Load { is_ordered: facts.is_ordered },
-                LLVMStore => Op::Store { is_ordered: facts.is_ordered },
+                LLVMLoad => Op::Load { is_ordered, bytes },
+                LLVMStore => Op::Store { is_ordered, bytes },
                 LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence => Op::Atomic,
                 LLVMCall | LLVMInvoke | LLVMCallBr => Op::Call(Box::new(Call {
                     callee: callee(LLVMGetCalledValue(instruction)),
@@ -231,6 +287,7 @@ impl Reader {
                     targets: self.targets(instruction),
                     loop_must_progress: facts.loop_must_progress,
                 },
+                LLVMRet => Op::Return,
                 _ => Op::Other,
             }
         }
@@ -289,11 +346,21 @@ unsafe fn callee(value: LLVMValueRef) -> Callee {
     // SAFETY: each query follows a check of the value's kind, and the strings are copied at once.
     unsafe {
         if !LLVMIsAInlineAsm(value).is_null() {
-            Callee::Asm(text(bytes(|length| LLVMGetInlineAsmAsmString(value, length))))
-        } else if !LLVMIsAFunction(value).is_null() && LLVMGetIntrinsicID(value) != 0 {
-            Callee::Intrinsic(text(bytes(|length| LLVMGetValueName2(value, length))))
+            let constraints = text(bytes(|length| LLVMGetInlineAsmConstraintString(value, length)));
+            let results = constraints.split(',').filter(|operand| operand.starts_with('=')).count();
+            Callee::Asm {
+                text: text(bytes(|length| LLVMGetInlineAsmAsmString(value, length))),
+                results,
+            }
+        } else if LLVMIsAFunction(value).is_null() {
+            Callee::Indirect
         } else {
-            Callee::Function
+            let name = text(bytes(|length| LLVMGetValueName2(value, length)));
+            if LLVMGetIntrinsicID(value) != 0 {
+                Callee::Intrinsic(name)
+            } else {
+                Callee::Function(name)
+            }
         }
     }
 }

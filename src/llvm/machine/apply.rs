@@ -15,6 +15,13 @@ pub fn apply(mut view: Pin<&mut MachineView>, lowered: &Lowered, plan: &[Edit], 
     let old = &lowered.function;
     let mut members: IndexVec<Inst, Range<u32>> =
         lowered.sources.iter().map(|source| source.range.clone()).collect();
+    // Such asm often lacks its `&`, and works only while each operand is still live after it. A new
+    // order can end that, and the coalescer would then give a result its operand's register.
+    for (inst, source) in lowered.sources.iter_enumerated() {
+        if source.may_write_early && old.is_ssa && !old[inst].operation.is_asynchronous {
+            view.as_mut().mark_early_clobber(source.range.start);
+        }
+    }
     let mut redefined = vec![];
     for edit in plan {
         match *edit {

@@ -17,7 +17,10 @@ use crate::machine::{
 /// The machine instructions behind one [`Instruction`]: several for a call sequence.
 pub struct Source {
     pub range: Range<u32>,
-    pub has_memory_operand: bool,
+    /// Whether LLVM's alias analysis can be believed about it.
+    pub has_alias_info: bool,
+    /// Asm of several statements, which may write a result before it has read its operands.
+    pub may_write_early: bool,
 }
 
 #[derive(Clone)]
@@ -53,6 +56,7 @@ pub fn lower(view: &MachineView) -> Lowered {
     let mut insts: IndexVec<Inst, Instruction> = IndexVec::new();
     let mut sources: IndexVec<Inst, Source> = IndexVec::new();
     let mut debug_in_calls = vec![];
+    let shares_dynamic_memory = raw.dynamic_shared_arrays > 1;
     let mut indices = 0..;
     for (block, raw_block) in cfg.blocks().zip(&raw.blocks) {
         let mut call: Option<Inst> = None;
@@ -72,8 +76,14 @@ pub fn lower(view: &MachineView) -> Lowered {
             } else {
                 let inst = insts.push(instruction);
                 blocks[block].push(inst);
-                let has_memory_operand = raw.has_memory_operand;
-                sources.push(Source { range: index..index + 1, has_memory_operand });
+                // LLVM takes two dynamic shared arrays for disjoint, but they start at one address.
+                let may_be_dynamic = shares_dynamic_memory
+                    && Space::from_number(raw.address_space).overlaps(Space::Shared);
+                sources.push(Source {
+                    range: index..index + 1,
+                    has_alias_info: raw.has_memory_operand && !may_be_dynamic,
+                    may_write_early: raw.assembly.matches(';').count() > 1,
+                });
                 call = (&*name == "Callseq_Start").then_some(inst);
             }
         }

@@ -36,8 +36,8 @@ pub fn plan(
     let aliases = |a: Inst, b: Inst| {
         let (first, second) = (&lowered.sources[a.min(b)], &lowered.sources[a.max(b)]);
         let ask = || view.may_alias(first.range.start, second.range.start);
-        !first.has_memory_operand
-            || !second.has_memory_operand
+        !first.has_alias_info
+            || !second.has_alias_info
             || *answers.borrow_mut().entry((a.min(b), a.max(b))).or_insert_with(ask)
     };
     let outcome = stage::plan(function, &aliases, session, options);

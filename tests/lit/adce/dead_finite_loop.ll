@@ -1,7 +1,7 @@
 ; A loop nest with a per-thread trip count computes a sum nobody reads, in a mustprogress kernel.
 ; Right: all %dead.* values and both loops go, leaving one store and no divergent branch.
 
-; RUN: %opt -passes=heddle-adce -S %s | FileCheck %s --implicit-check-not=%dead. --implicit-check-not='br i1'
+; RUN: %opt -passes=heddle-adce -S %s | FileCheck %s --implicit-check-not=%dead. --implicit-check-not='br i1' --implicit-check-not=row --implicit-check-not=col:
 
 ; CHECK-LABEL: @dead_finite_loop(
 ; CHECK: %live.tid =

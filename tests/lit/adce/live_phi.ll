@@ -1,8 +1,8 @@
 ; A live phi keeps the branch that chooses its input, but not a dead switch on the way there.
 ; RUN: %opt -passes=heddle-adce -S %s | FileCheck %s --implicit-check-not=switch --implicit-check-not=%dead
 
-; CHECK: br i1 %choose, label %left, label %join
-; CHECK: %picked = phi i32 [ 1, %entry ], [ 2, %left.end ]
+; CHECK: br i1 %choose, label %[[LEFT:left.*]], label %join
+; CHECK: %picked = phi i32 [ 1, %entry ], [ 2, %[[LEFT]] ]
 
 target triple = "nvptx64-nvidia-cuda"
 

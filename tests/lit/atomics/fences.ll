@@ -8,7 +8,10 @@
 ; CHECK-NEXT: fence.acquire.cta;
 ; CHECK-NEXT: atom.global.or
 ; CHECK-NEXT: atom.global.xor
-; OFF-COUNT-3: atom.global
+; A scope that the back end has no fence for is widened.
+; CHECK-NEXT: atom.global.and
+; CHECK-NEXT: fence.acquire.sys;
+; OFF-COUNT-4: atom.global
 
 target triple = "nvptx64-nvidia-cuda"
 
@@ -16,5 +19,6 @@ define ptx_kernel void @k(ptr addrspace(1) %p) {
   %both = atomicrmw add ptr addrspace(1) %p, i32 1 syncscope("block") acq_rel
   %relaxed = atomicrmw or ptr addrspace(1) %p, i32 2 monotonic
   %cuda = atomicrmw xor ptr addrspace(1) %p, i32 4 seq_cst
+  %foreign = atomicrmw and ptr addrspace(1) %p, i32 8 syncscope("agent") acquire
   ret void
 }

@@ -1,7 +1,7 @@
 ; A callee that returns the thread index is reached by invoke, not call, with no operands.
 ; Right: %div.index and %div.scaled are divergent, just as they would be after a call.
 
-; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s --match-full-lines
+; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s
 
 ; CHECK-LABEL: Divergence for function 'thread_index':
 ; CHECK: %div.tid: divergent

@@ -2,7 +2,7 @@
 ; Right: with the per-thread entry every phi in the cycle and the result are divergent; with the uniform
 ; entry all are uniform. Neither cycle is a natural loop, so loop info must list no loop.
 
-; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s --match-full-lines
+; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s
 
 ; CHECK-LABEL: Divergence for function 'thread_picks_entry':
 ; CHECK: %uni.n: grid

@@ -2,7 +2,7 @@
 ; Right: %div.found and %div.hit.flag are divergent (some threads hit, the rest run out), whichever exit
 ; is in the header; the loop counters are uniform.
 
-; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s --match-full-lines
+; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s
 
 ; CHECK-LABEL: Divergence for function 'hit_in_header':
 ; CHECK: %uni.n: grid

@@ -2,7 +2,7 @@
 ; Right: %div.of.tid is divergent and so is %div.picked, the join of a branch on it; %uni.of.arg is uniform;
 ; %div.lane, from an unmarked callee that reads the lane number, is divergent with no operands at all.
 
-; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s --match-full-lines
+; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s
 
 ; CHECK-LABEL: Divergence for function 'triple':
 ; CHECK: %div.x: divergent

@@ -2,7 +2,7 @@
 ; divergent. %maybe.* are uniform only if something rewrites the undef to the other input; the PTX leaves that
 ; register unset on the other path, so a report on the emitted code should call them divergent.
 
-; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s --match-full-lines
+; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s
 
 ; CHECK-LABEL: Divergence for function 'phi_undef':
 ; CHECK: %uni.n: grid

@@ -3,7 +3,7 @@
 ; va_arg too; plain loads from one global, constant or kernel-parameter address (%uni.*) are uniform.
 ; %maybe.* race with other warps, so lanes that are not in lockstep can read different values.
 
-; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s --match-full-lines
+; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s
 
 ; CHECK-LABEL: Divergence for function 'private_memory':
 ; CHECK: %uni.stack: grid

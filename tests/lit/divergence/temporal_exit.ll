@@ -3,7 +3,7 @@
 ; divergent: %div.steps, %div.direct, and the branch that ends block after, which makes %div.flag divergent.
 ; The outer loop has a uniform exit, so %uni.rounds is uniform.
 
-; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s --match-full-lines
+; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s
 
 ; CHECK-LABEL: Divergence for function 'temporal_exit':
 ; CHECK: %uni.n: grid

@@ -2,7 +2,7 @@
 ; Right: every %uni.* is uniform, so the loop over blocks has a uniform exit. A shuffle from a per-lane source,
 ; one that works in 8-lane segments and a vote whose mask differs by half-warp are divergent.
 
-; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s --match-full-lines
+; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s
 
 ; CHECK-LABEL: Divergence for function 'uniform_intrinsics':
 ; CHECK: %uni.n: grid

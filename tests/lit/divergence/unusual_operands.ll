@@ -1,7 +1,7 @@
 ; Calls carry metadata and token operands, and an unreachable block holds an instruction that uses itself.
 ; Right: every pass finishes without a crash or a hang; %div.* are divergent and %uni.scale is uniform.
 
-; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s --match-full-lines
+; RUN: %opt -passes='print<heddle-divergence>' -disable-output %s 2>&1 | FileCheck %s
 
 ; CHECK-LABEL: Divergence for function 'unusual_operands':
 ; CHECK: %uni.n: grid

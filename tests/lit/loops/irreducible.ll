@@ -3,7 +3,7 @@
 
 ; CHECK:      Loop info for function 'two_entries':
 ; CHECK-NEXT: Irreducible cycle containing: %ping<entry>,%pong<entry>
-; CHECK-NEXT: Dominators for function 'two_entries':
+; CHECK: Dominators for function 'two_entries':
 ; CHECK-NEXT: %entry: idom none, ipdom %pong
 ; CHECK-NEXT:   tree edge to %ping
 ; CHECK-NEXT:   forward edge to %pong

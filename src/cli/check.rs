@@ -1,0 +1,106 @@
+//! `heddle check`.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::analyze::Input;
+use super::{Failure, files};
+use crate::check::{self, Policy, Severity};
+use crate::ir::Location;
+use crate::options::Kind;
+use crate::report::{Report, Step};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// Keep quiet about divergent-barrier, divergent-warp-op, uncoalesced-access or bank-conflict
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    allow: Vec<Kind>,
+    /// Make every finding of a kind an error
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    deny: Vec<Kind>,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    kind: String,
+    level: Severity,
+    function: &'a str,
+    message: &'a str,
+    demangled: &'a str,
+    block: Option<&'a str>,
+    location: Option<&'a Location>,
+    why: Vec<Step>,
+    remedy: &'a str,
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    schema: u32,
+    findings: &'a [Entry<'a>],
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let (functions, names) = arguments.input.read()?;
+    let checked = check::check(
+        &functions,
+        arguments.input.block_dim,
+        &Policy { allow: &arguments.allow, deny: &arguments.deny },
+    );
+    let mut entries = vec![];
+    for ((analysis, findings), names) in checked.iter().zip(&names) {
+        entries.extend(findings.iter().map(|finding| Entry {
+            kind: finding.kind.to_string(),
+            level: finding.severity,
+            function: &analysis.function.name,
+            message: &finding.message,
+            demangled: &names.demangled,
+            block: analysis.function[finding.at].block.map(|block| names.blocks[block].as_str()),
+            location: names.locations[finding.at].as_ref(),
+            why: Report { analysis, names }.why(finding.culprit),
+            remedy: finding.remedy,
+        }));
+    }
+    let file = files::display_name(&arguments.input.input);
+    let text = match arguments.input.json {
+        true => super::to_json(&Document { schema: 1, findings: &entries }),
+        false => entries.iter().map(|entry| render(entry, &file)).collect(),
+    };
+    files::write_outputs(&[(Path::new("-"), text.as_bytes())])?;
+    match entries.iter().filter(|entry| entry.level == Severity::Error).count() {
+        0 => Ok(()),
+        errors => Err(Failure::Input(format!("{errors} of {} findings are errors", entries.len()))),
+    }
+}
+
+/// As a compiler would, with the two ends of the chain of reasons.
+fn render(entry: &Entry, file: &str) -> String {
+    let Entry { kind, message, demangled, remedy, why, .. } = entry;
+    let place = entry.location.map_or_else(
+        || format!("{file}: {}", entry.block.unwrap_or_default()),
+        Location::to_string,
+    );
+    let level = if entry.level == Severity::Error { "error" } else { "warning" };
+    let mut text = format!("{place}: {level}: {message} in '{demangled}' [{kind}]\n");
+    text.extend(entry.location.and_then(excerpt));
+    for step in why.iter().take(1).chain(why.iter().skip(1).next_back()) {
+        let place = step.location.as_ref().map(|at| format!("{at}: ")).unwrap_or_default();
+        text += &format!("  note: {place}{}\n", step.text);
+    }
+    text + &format!("  help: {remedy}\n")
+}
+
+/// The source line with a caret under it, if the file is at hand.
+fn excerpt(location: &Location) -> Option<String> {
+    let path =
+        Some(Path::new(&location.directory).join(&location.file)).filter(|path| path.is_file())?;
+    let source = std::fs::read(path).ok()?;
+    let line = String::from_utf8_lossy(&source)
+        .lines()
+        .nth(location.line as usize - 1)?
+        .replace(char::is_control, " ");
+    let indent = " ".repeat((location.column as usize).saturating_sub(1).min(line.len()));
+    Some(format!("{:5} | {line}\n      | {indent}^\n", location.line))
+}

@@ -1,0 +1,141 @@
+//! Loops as data and as text.
+
+use std::fmt::{self, Write};
+
+use super::Report;
+use crate::divergence::{Analysis, Level};
+use crate::graph::{Block, Flow, Loop};
+use crate::ir::{Trips, trips};
+use crate::loops::{self, Exit};
+
+impl Report<'_> {
+    pub fn loops(&self) -> Vec<loops::Loop> {
+        let Analysis { function, flow, .. } = self.analysis;
+        let (cfg, forest) = (&function.cfg, &flow.loops);
+        let (bodies, order) = (forest.bodies(&flow.dfs), forest.preorder());
+        let name = |block: Block| self.names.blocks[block].clone();
+        let mut inner_loops = forest.map(vec![]);
+        for &id in &order {
+            forest[id]
+                .parent
+                .into_iter()
+                .for_each(|parent| inner_loops[parent].push(name(forest[id].header)));
+        }
+        let deciders = self.analysis.post_dominators.control_dependences();
+        let describe = |id: Loop| {
+            let header = forest[id].header;
+            let entries: Vec<Block> = cfg
+                .predecessors(header)
+                .iter()
+                .copied()
+                .filter(|&from| !forest.contains(id, from))
+                .collect();
+            let edges = bodies[id]
+                .iter()
+                .flat_map(|&from| cfg.successors(from).iter().map(move |&to| (from, to)));
+            let exits = edges.filter(|&(_, to)| !forest.contains(id, to)).map(|(from, to)| {
+                // A uniform exit parts a warp too, if only some of its threads get there.
+                let mut deciding = vec![from];
+                for index in 0.. {
+                    let Some(&block) = deciding.get(index) else { break };
+                    let is_earlier = |&by: &Block| {
+                        forest.contains(id, by) && flow.acyclic.node(by) <= flow.acyclic.node(block)
+                    };
+                    let skips = |&by: &Block| {
+                        cfg.successors(by).iter().all(|&next| forest.contains(id, next))
+                    };
+                    let new: Vec<Block> = deciders[block]
+                        .iter()
+                        .copied()
+                        .filter(|by| is_earlier(by) && skips(by) && !deciding.contains(by))
+                        .collect();
+                    deciding.extend(new);
+                }
+                let divergent = deciding
+                    .iter()
+                    .any(|&by| self.analysis.level(function.terminator(by)) == Level::Divergent);
+                Exit { from: name(from), to: name(to), divergent }
+            });
+            let trips = trips(function, flow, id, &bodies[id]);
+            loops::Loop {
+                header: name(header),
+                depth: forest[id].depth,
+                blocks: self.block_names(&bodies[id]),
+                trip_count: if let Trips::Exactly(count) = trips { Some(count) } else { None },
+                symbolic_trip_count: if let Trips::Symbolic(formula) = trips {
+                    Some(formula.text(|value| self.name(value)))
+                } else {
+                    None
+                },
+                parent: forest[id].parent.map(|parent| name(forest[parent].header)),
+                inner_loops: inner_loops[id].clone(),
+                preheader: (entries.len() == 1 && cfg.successors(entries[0]).len() == 1)
+                    .then(|| name(entries[0])),
+                latches: self.block_names(&forest[id].latches),
+                exits: exits.collect(),
+            }
+        };
+        order.iter().copied().map(describe).collect()
+    }
+
+    /// In the format and order of LLVM's `print<loops>`, then the irreducible cycles, then details.
+    pub fn write_loops(&self, out: &mut dyn Write) -> fmt::Result {
+        let Flow { dfs, loops, acyclic, .. } = &self.analysis.flow;
+        writeln!(out, "Loop info for function '{}':", self.analysis.function.name)?;
+        let (bodies, order) = (loops.bodies(dfs), loops.preorder());
+        let nests = order.chunk_by(|_, &next| loops[next].depth > 1);
+        for &id in nests.rev().flatten() {
+            let depth = loops[id].depth;
+            let blocks: Vec<String> =
+                bodies[id].iter().map(|&b| self.describe_member(id, b)).collect();
+            let indent = "    ".repeat(depth as usize - 1);
+            writeln!(out, "{indent}Loop at depth {depth} containing: {}", blocks.join(","))?;
+        }
+        for cycle in acyclic.irreducible_cycles() {
+            let describe = |&block: &Block| {
+                let enters =
+                    |&from: &Block| dfs.reaches(from) && acyclic.node(from) != acyclic.node(block);
+                let is_entry = self.analysis.function.cfg.predecessors(block).iter().any(enters);
+                format!("{}{}", self.names.blocks[block], if is_entry { "<entry>" } else { "" })
+            };
+            let blocks: Vec<String> = cycle.iter().map(describe).collect();
+            writeln!(out, "Irreducible cycle containing: {}", blocks.join(","))?;
+        }
+        for found in self.loops() {
+            let list =
+                |names: Vec<String>| if names.is_empty() { "none".into() } else { names.join(" ") };
+            let exit = |exit: Exit| {
+                format!(
+                    "{}->{}{}",
+                    exit.from,
+                    exit.to,
+                    if exit.divergent { "<divergent>" } else { "" }
+                )
+            };
+            let trips =
+                found.trip_count.map(|count| count.to_string()).or(found.symbolic_trip_count);
+            writeln!(
+                out,
+                "About {}: preheader {}; latches {}; exits {}; trips {}",
+                found.header,
+                list(found.preheader.into_iter().collect()),
+                list(found.latches),
+                list(found.exits.into_iter().map(exit).collect()),
+                trips.as_deref().unwrap_or("unknown"),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn describe_member(&self, id: Loop, block: Block) -> String {
+        let loops = &self.analysis.flow.loops;
+        let successors = self.analysis.function.cfg.successors(block);
+        let roles = [
+            ("<header>", loops[id].header == block),
+            ("<latch>", successors.contains(&loops[id].header)),
+            ("<exiting>", successors.iter().any(|&to| !loops.contains(id, to))),
+        ];
+        let held = roles.into_iter().filter(|&(_, holds)| holds);
+        held.fold(self.names.blocks[block].clone(), |text, (role, _)| text + role)
+    }
+}
