@@ -36,6 +36,11 @@ def llvm_divergent(file: str) -> dict[str, set[str]]:
     return found
 
 
+def classify(file: str, function: str, value: str) -> str:
+    source = run("heddle", "analyze", file, "--function", function, "--why", value).stdout.splitlines()[-1]
+    return next((name for name, text in CLASSES.items() if text in source), source)
+
+
 def main(files: list[str]) -> int:
     branches = ours = theirs = 0
     classes: Counter[str] = Counter()
@@ -47,13 +52,12 @@ def main(files: list[str]) -> int:
             branches += len(function["branches"])
             ours += sum(branch["uniformity"] != "divergent" for branch in function["branches"])
             theirs += len(function["branches"]) - sum(name.startswith("br ") for name in known)
-            for value in function["values"]:
-                if value["uniformity"] == "divergent" and value["name"] not in known:
-                    why = run(
-                        "heddle", "analyze", file, "--function", function["name"], "--why", value["name"]
-                    )
-                    source = why.stdout.splitlines()[-1]
-                    classes[next((name for name, text in CLASSES.items() if text in source), source)] += 1
+            lost = [
+                v["name"]
+                for v in function["values"]
+                if v["uniformity"] == "divergent" and v["name"] not in known
+            ]
+            classes.update(classify(file, function["name"], name) for name in lost)
         checked = json.loads(run("heddle", "check", "--json", file).stdout)
         findings.update(finding["kind"] for finding in checked["findings"])
     print(f"Of {branches} conditional branches, Heddle proves {ours} uniform and LLVM {theirs}.")

@@ -132,9 +132,9 @@ fn improve(
         return Some((problem.solve(limit, rng), "on request"));
     }
     let is_too_high = problem.original_peak() > limit;
-    if !is_too_high
-        && !(options.batch_loads && hidden::has_load_after_store(problem.function, problem.insts()))
-    {
+    let may_batch =
+        options.batch_loads && hidden::has_load_after_store(problem.function, problem.insts());
+    if !is_too_high && !may_batch {
         return None;
     }
     let region = problem.region();

@@ -20,6 +20,8 @@ pub struct Thread {
     pub index: u32,
 }
 
+type Observer<'a> = &'a mut dyn FnMut(Value, &[(Thread, i64)]);
+
 struct State {
     id: Thread,
     /// Twice the next block's number; or odd, just past a loop's last block.
@@ -41,7 +43,7 @@ pub fn run(
     shape: [u32; 3],
     seed: u64,
     sweep: Option<&Sweep>,
-    observe: &mut dyn FnMut(Value, &[(Thread, i64)]),
+    observe: Observer,
 ) -> Option<Vec<Vec<(i64, i64)>>> {
     let function = &program.function;
     let start = function.values.indices().map(|value| {
@@ -115,7 +117,7 @@ pub fn run(
 fn commit(
     active: &mut [&mut State],
     results: &mut BTreeMap<Value, Vec<(Thread, i64)>>,
-    observe: &mut dyn FnMut(Value, &[(Thread, i64)]),
+    observe: Observer,
 ) {
     for (value, numbers) in std::mem::take(results) {
         observe(value, &numbers);
