@@ -155,7 +155,9 @@ bool link_library(Module &M, Module *Library) {
   auto Internalize = [](Module &Linked, const StringSet<> &Added) {
     internalizeModule(Linked, [&](const GlobalValue &GV) { return !Added.contains(GV.getName()); });
   };
-  auto Link = [&] { Linker::linkModules(M, std::move(Owned), Linker::LinkOnlyNeeded, Internalize); };
+  auto Link = [&] {
+    Linker::linkModules(M, std::move(Owned), Linker::LinkOnlyNeeded, Internalize);
+  };
   return collectErrors(M.getContext(), Link).empty();
 }
 

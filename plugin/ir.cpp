@@ -27,12 +27,14 @@ InstructionFacts instruction_facts(const Instruction &I) {
   if (MDNode *Loop = I.getMetadata(LLVMContext::MD_loop))
     Facts.loop_must_progress = findOptionMDForLoopID(Loop, "llvm.loop.mustprogress");
   if (isa<LoadInst, StoreInst>(I))
-    Facts.access_bytes = I.getDataLayout().getTypeStoreSize(getLoadStoreType(&I)).getKnownMinValue();
+    Facts.access_bytes =
+        I.getDataLayout().getTypeStoreSize(getLoadStoreType(&I)).getKnownMinValue();
   if (isa<GetElementPtrInst>(I))
     for (auto Index = gep_type_begin(I); Index != gep_type_end(I); ++Index)
       Facts.index_scales.push_back(
-          Index.isStruct() ? 0
-                           : Index.getSequentialElementStride(I.getDataLayout()).getKnownMinValue());
+          Index.isStruct()
+              ? 0
+              : Index.getSequentialElementStride(I.getDataLayout()).getKnownMinValue());
   if (const auto *Call = dyn_cast<CallBase>(&I)) {
     Facts.is_convergent = Call->isConvergent();
     Facts.adds_no_divergence = Call->hasFnAttr(Attribute::NoDivergenceSource);
@@ -63,7 +65,8 @@ void branch_always(BasicBlock *From, BasicBlock *To) {
 }
 
 void bypass_if_empty(BasicBlock *Block) {
-  if (isa<BranchInst>(Block->front()) && Block->getSingleSuccessor() && !Block->isEntryBlock() && !Block->hasAddressTaken())
+  if (isa<BranchInst>(Block->front()) && Block->getSingleSuccessor() && !Block->isEntryBlock() &&
+      !Block->hasAddressTaken())
     TryToSimplifyUncondBranchFromEmptyBlock(Block);
 }
 
@@ -73,7 +76,8 @@ bool has_only_direct_callers(const Function &F) {
 
 void annotate(Instruction *I, rust::Str Level, bool IsUniform) {
   LLVMContext &Context = I->getContext();
-  I->setMetadata("heddle.uniformity", MDNode::get(Context, MDString::get(Context, fromRust(Level))));
+  I->setMetadata("heddle.uniformity",
+                 MDNode::get(Context, MDString::get(Context, fromRust(Level))));
   if (auto *Call = dyn_cast<CallBase>(I); Call && IsUniform)
     Call->addFnAttr(Attribute::NoDivergenceSource);
 }

@@ -160,7 +160,9 @@ void MachineView::replace_incoming(uint32_t Phi, uint32_t Block, uint32_t To) {
       Instrs[Phi]->getOperand(Index).setReg(virtualRegister(To));
 }
 
-void MachineView::erase(uint32_t Instr) { std::exchange(Instrs[Instr], nullptr)->eraseFromParent(); }
+void MachineView::erase(uint32_t Instr) {
+  std::exchange(Instrs[Instr], nullptr)->eraseFromParent();
+}
 
 void MachineView::mark_early_clobber(uint32_t Instr) {
   for (MachineOperand &MO : Instrs[Instr]->all_defs())

@@ -123,7 +123,8 @@ template <const char *Name> struct Printer : PassInfoMixin<Printer<Name>> {
 };
 
 /// Adds `print<NAME>`, `require<NAME>` or `invalidate<NAME>`.
-template <const char *Name, typename Unit> bool addAnalysisPass(StringRef Text, PassManager<Unit> &PM) {
+template <const char *Name, typename Unit>
+bool addAnalysisPass(StringRef Text, PassManager<Unit> &PM) {
   if (Text != ("print<" + Twine(Name) + ">").str())
     return parseAnalysisUtilityPasses<Analysis<Name>>(Name, Text, PM);
   PM.addPass(Printer<Name>());
@@ -188,7 +189,8 @@ public:
   MachinePass(const Session &S, const TargetMachine &TM, StringRef Name)
       : MachineFunctionPass(ID), S(S), Name(Name),
         Printer(TM.getTarget().createMCInstPrinter(TM.getTargetTriple(), 0, *TM.getMCAsmInfo(),
-                                                   *TM.getMCInstrInfo(), *TM.getMCRegisterInfo())) {}
+                                                   *TM.getMCInstrInfo(), *TM.getMCRegisterInfo())) {
+  }
 
   StringRef getPassName() const override { return Name; }
 
@@ -225,18 +227,18 @@ AnalysisID passNamed(StringRef Name) {
   return Info->getTypeInfo();
 }
 
-RegisterTargetPassConfigCallback
-    InsertPasses([](TargetMachine &TM, legacy::PassManagerBase &, TargetPassConfig *Config) {
-      if (!isOptimisingForNvptx(TM))
-        return;
-      const Session &S = ScopedSession ? *ScopedSession : host_session();
-      Config->insertPass(passNamed("codegenprepare"), new LateIrPass(S));
-      if (runs_machine_pass(S, true))
-        Config->insertPass(passNamed("nvptx-proxyreg-erasure"),
-                           new MachinePass(S, TM, "Heddle pre-RA scheduler"));
-      if (runs_machine_pass(S, false))
-        Config->insertPass(&MachineSchedulerID, new MachinePass(S, TM, "Heddle post-RA scheduler"));
-    });
+RegisterTargetPassConfigCallback InsertPasses([](TargetMachine &TM, legacy::PassManagerBase &,
+                                                 TargetPassConfig *Config) {
+  if (!isOptimisingForNvptx(TM))
+    return;
+  const Session &S = ScopedSession ? *ScopedSession : host_session();
+  Config->insertPass(passNamed("codegenprepare"), new LateIrPass(S));
+  if (runs_machine_pass(S, true))
+    Config->insertPass(passNamed("nvptx-proxyreg-erasure"),
+                       new MachinePass(S, TM, "Heddle pre-RA scheduler"));
+  if (runs_machine_pass(S, false))
+    Config->insertPass(&MachineSchedulerID, new MachinePass(S, TM, "Heddle post-RA scheduler"));
+});
 
 bool addFunctionPass(StringRef Name, FunctionPassManager &FPM,
                      ArrayRef<PassBuilder::PipelineElement> Inner) {
@@ -265,7 +267,8 @@ bool addModulePass(StringRef Name, ModulePassManager &MPM,
 }
 
 void registerPasses(PassBuilder &PB) {
-  PB.registerAnalysisRegistrationCallback([](FunctionAnalysisManager &AM) { registerAnalyses(AM); });
+  PB.registerAnalysisRegistrationCallback(
+      [](FunctionAnalysisManager &AM) { registerAnalyses(AM); });
   PB.registerAnalysisRegistrationCallback([](ModuleAnalysisManager &AM) { registerAnalyses(AM); });
   PB.registerPipelineParsingCallback(addFunctionPass);
   PB.registerPipelineParsingCallback(addModulePass);

@@ -9,6 +9,7 @@ mod check;
 mod cli;
 mod divergence;
 mod graph;
+mod input;
 mod ir;
 mod llvm;
 pub mod loops;

@@ -1,6 +1,7 @@
 //! `heddle compile`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use super::{Failure, files, tune};
 use crate::llvm::{self, Context, Module, Target};
@@ -114,6 +115,7 @@ struct Sources<'a> {
     arguments: &'a Arguments,
     input: Vec<u8>,
     libdevice: Option<(&'a Path, Vec<u8>)>,
+    noted: Once,
 }
 
 impl<'a> Sources<'a> {
@@ -123,6 +125,7 @@ impl<'a> Sources<'a> {
             arguments,
             input: files::read(&arguments.input)?,
             libdevice: libdevice.transpose()?,
+            noted: Once::new(),
         })
     }
 
@@ -130,6 +133,10 @@ impl<'a> Sources<'a> {
         let name = files::display_name(&self.arguments.input);
         let module = context.parse(&self.input, &name)?;
         require_nvptx64(&module, &name)?;
+        module.require_printable().map_err(|problem| format!("{name}: {problem}"))?;
+        self.noted.call_once(|| {
+            module.notes().iter().for_each(|note| eprintln!("heddle: note: {name}: {note}"))
+        });
         Ok(module)
     }
 

@@ -3,11 +3,15 @@
 use std::ffi::{CStr, c_char};
 use std::pin::Pin;
 
+use inkwell::attributes::AttributeLoc;
+use inkwell::module::Linkage;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::TargetMachine;
+use inkwell::values::BasicValue;
 
 use super::bridge;
 use super::handle::FunctionHandle;
+use crate::input;
 use crate::ir::{Function, Names};
 use crate::session::Session;
 
@@ -68,14 +72,18 @@ impl Context {
         Context(inkwell::context::Context::create())
     }
 
-    /// Reads text or bitcode, and verifies it.
+    /// Reads text or bitcode, as [`input`] finds it, and verifies it.
     pub fn parse(&self, bytes: &[u8], name: &str) -> Result<Module<'_>, String> {
-        let mut error = String::new();
+        let (bytes, mut error) = (&*input::decode(bytes), String::new());
         // SAFETY: as for `Target`; the new module is handed to inkwell, within the context's life.
         let module = unsafe {
             let context = Pin::new_unchecked(&mut *self.0.raw().cast());
             let raw = bridge::parse_module(context, bytes, name, &mut error);
-            Module((!raw.is_null()).then(|| inkwell::module::Module::new(raw.cast())).ok_or(error)?)
+            Module(
+                (!raw.is_null())
+                    .then(|| inkwell::module::Module::new(raw.cast()))
+                    .ok_or_else(|| input::explain(bytes, name, &error))?,
+            )
         };
         module.verify().map_err(|problem| format!("{name}: {problem}"))?;
         Ok(module)
@@ -103,6 +111,41 @@ impl<'context> Module<'context> {
 
     pub fn triple(&self) -> String {
         self.0.get_triple().as_str().to_string_lossy().into_owned()
+    }
+
+    /// What the back end would crash on, or print in a form that ptxas rejects.
+    pub fn require_printable(&self) -> Result<(), String> {
+        for function in self.0.get_functions() {
+            let name = function.get_name().to_string_lossy();
+            let is_used = function.as_global_value().as_pointer_value().get_first_use().is_some();
+            if is_used && name.starts_with("llvm.") && function.get_intrinsic_id() == 0 {
+                return Err(format!("{name} is not an intrinsic that LLVM 22 knows"));
+            }
+            // The back end renames internal symbols.
+            let is_internal =
+                matches!(function.get_linkage(), Linkage::Internal | Linkage::Private);
+            if !name.is_ascii() && !is_internal && (is_used || function.count_basic_blocks() > 0) {
+                return Err(format!("PTX cannot spell the symbol '{name}'; give it an ASCII name"));
+            }
+        }
+        Ok(())
+    }
+
+    /// What a user may not expect of a module that does compile.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = vec![];
+        if !self.definitions().any(FunctionHandle::is_kernel) {
+            notes.push("there is no kernel; a kernel is defined with `ptx_kernel`".into());
+        }
+        if let Some(function) =
+            self.definitions().find(|f| f.has_attribute(AttributeLoc::Function, "optnone"))
+        {
+            notes.push(format!(
+                "'{}' is marked optnone, as by clang -O0, so nothing optimises it",
+                function.name()
+            ));
+        }
+        notes
     }
 
     /// The first value that any defined function gives a string attribute.

@@ -1,0 +1,177 @@
+//! The kinds of value that options take, and how each is read and written.
+
+use std::path::PathBuf;
+
+pub(super) trait Value: Sized {
+    fn values() -> String;
+    fn parse(text: &str) -> Option<Self>;
+    fn show(&self) -> String;
+
+    /// Completes "it takes ...".
+    fn expected() -> String {
+        Self::values()
+    }
+}
+
+impl Value for bool {
+    fn values() -> String {
+        "on|off".into()
+    }
+
+    fn parse(text: &str) -> Option<bool> {
+        match text {
+            "" | "on" | "true" | "1" => Some(true),
+            "off" | "false" | "0" => Some(false),
+            _ => None,
+        }
+    }
+
+    fn show(&self) -> String {
+        if *self { "on" } else { "off" }.into()
+    }
+}
+
+macro_rules! numbers {
+    ($($type:ty),*) => {$(
+        impl Value for $type {
+            fn values() -> String {
+                "N".into()
+            }
+
+            fn parse(text: &str) -> Option<$type> {
+                text.parse().ok()
+            }
+
+            fn show(&self) -> String {
+                self.to_string()
+            }
+
+            fn expected() -> String {
+                format!("a number from 0 to {}", <$type>::MAX)
+            }
+        }
+    )*};
+}
+
+numbers!(u8, u16, u32, u64);
+
+impl Value for String {
+    fn values() -> String {
+        "NAME".into()
+    }
+
+    fn parse(text: &str) -> Option<String> {
+        (!text.is_empty()).then(|| text.into())
+    }
+
+    fn show(&self) -> String {
+        self.clone()
+    }
+}
+
+/// The threads of a block along x, y and z.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BlockShape(pub [u32; 3]);
+
+impl BlockShape {
+    pub fn threads(self) -> usize {
+        self.0.iter().map(|&size| size as usize).product()
+    }
+}
+
+impl std::str::FromStr for BlockShape {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<BlockShape, String> {
+        let sizes: Option<Vec<u32>> = text
+            .split(',')
+            .map(|size| size.trim().parse().ok().filter(|n| (1..=1024).contains(n)))
+            .collect();
+        let sizes = sizes.filter(|sizes| sizes.len() <= 3);
+        let shape = sizes
+            .map(|sizes| BlockShape([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1))));
+        shape.filter(|shape| shape.threads() <= 1024).ok_or_else(BlockShape::expected)
+    }
+}
+
+impl Value for BlockShape {
+    fn values() -> String {
+        "X[,Y[,Z]]".into()
+    }
+
+    fn parse(text: &str) -> Option<BlockShape> {
+        text.parse().ok()
+    }
+
+    fn show(&self) -> String {
+        self.0.map(|size| size.to_string()).join(",")
+    }
+
+    fn expected() -> String {
+        "one to three sizes, such as 32,8, for 1 to 1024 threads".into()
+    }
+}
+
+impl Value for PathBuf {
+    fn values() -> String {
+        "PATH".into()
+    }
+
+    fn parse(text: &str) -> Option<PathBuf> {
+        String::parse(text).map(PathBuf::from)
+    }
+
+    fn show(&self) -> String {
+        self.display().to_string()
+    }
+}
+
+impl<T: Value> Value for Option<T> {
+    fn values() -> String {
+        T::values()
+    }
+
+    fn parse(text: &str) -> Option<Option<T>> {
+        T::parse(text).map(Some).or((text == "none").then_some(None))
+    }
+
+    fn show(&self) -> String {
+        self.as_ref().map_or("none".into(), T::show)
+    }
+
+    fn expected() -> String {
+        T::expected()
+    }
+}
+
+/// Declares an enum whose variants users pick by name.
+macro_rules! choice {
+    ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $text:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum $name {
+            $($(#[$about])* $variant,)*
+        }
+
+        impl Value for $name {
+            fn values() -> String {
+                [$($text),*].join("|")
+            }
+
+            fn parse(text: &str) -> Option<$name> {
+                match text {
+                    $($text => Some($name::$variant),)*
+                    _ => None,
+                }
+            }
+
+            fn show(&self) -> String {
+                match self {
+                    $($name::$variant => $text.into(),)*
+                }
+            }
+        }
+    };
+}
+
+pub(super) use choice;
