@@ -1,6 +1,6 @@
 //! From Heddle's pressure to ptxas's registers, and to the occupancy that may be expected.
 //!
-//! The model is off by about a tenth on a typical kernel, which is as wide as a step. So a change
+//! The model is off by over a tenth on a typical kernel, which is as wide as a step. So a change
 //! is judged by the occupancy that it gives on average over that error: nothing where the step is
 //! out of reach or already won, and most where the kernel may be on either side.
 
