@@ -20,6 +20,7 @@ from typing import Any
 
 import corpus
 import regions
+import scale
 
 ROOT = Path(__file__).resolve().parent.parent
 HEDDLE = ROOT / "target/release/heddle"
@@ -205,6 +206,17 @@ def print_forecast_error(base: Build, sources: list[Path]) -> None:
     )
 
 
+def print_compile_time(sources: list[Path]) -> None:
+    """The two take turns, and each file counts with its best run: a shared machine's speed drifts."""
+    totals = [0.0, 0.0]
+    for ir in sources:
+        commands = [command(ir, gpu_for(ir)) for command in (llc(), heddle())]
+        rounds = [[scale.usage(*command, "-o", os.devnull).seconds for command in commands] for _ in range(5)]
+        totals = [total + min(runs) for total, runs in zip(totals, zip(*rounds, strict=True), strict=True)]
+    stock, ours = totals
+    print(f"Processor time: llc {stock:.2f} s, Heddle {ours:.2f} s, {ours / stock:.2f} times llc's.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--corpus", choices=["core", "extended"], default="core")
@@ -221,10 +233,16 @@ def main() -> None:
     parser.add_argument("--strategies", action="store_true", help="add a build with each strategy")
     parser.add_argument("--regions", action="store_true", help="also report on the exact search")
     parser.add_argument("--kernels", action="store_true", help="also list every kernel")
+    parser.add_argument("--scale", action="store_true", help="instead, time very large functions")
     options = parser.parse_args()
 
     llvm = os.environ.get("LLVM_SYS_221_PREFIX") or output("llvm-config-22", "--prefix").strip()
     os.environ["PATH"] = os.pathsep.join([f"{llvm}/bin", str(corpus.CUDA / "bin"), os.environ["PATH"]])
+    if options.scale:
+        print_table(
+            "Shape | llc | Time | Memory | IR stage | Against a tenth of the size", scale.rows(HEDDLE)
+        )
+        return
     folder, results = ROOT / "target/corpus" / options.corpus, ROOT / "target/bench" / options.corpus
     corpus.build(ROOT / "bench/recipes" / options.corpus, folder)
     sources = sorted(folder.glob("*.ll"))
@@ -244,6 +262,7 @@ def main() -> None:
     print_summary(base, [*others, nvcc, *ours, *variants])
     print_summary(nvcc, ours)
     print_forecast_error(base, sources)
+    print_compile_time(sources)
     if options.regions:
         print_regions(base, sources)
 

@@ -7,10 +7,13 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/CodeGen/CommandFlags.h"
+#include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LLVMRemarkStreamer.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/Verifier.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/InitializePasses.h"
 #include "llvm/Linker/Linker.h"
@@ -71,9 +74,11 @@ TargetMachine *createTarget(const Triple &TT, StringRef Gpu, StringRef Features)
       TT, Gpu, Features, Options, std::nullopt, std::nullopt, CodeGenOptLevel::Aggressive);
 }
 
-/// Keeps errors for the caller; LLVM's own handler would end the process at the first.
-struct ErrorCollector : DiagnosticHandler {
-  rust::Vec<rust::String> Errors;
+/// Hands errors to Rust; LLVM's own handler would end the process at the first.
+struct ErrorForwarder : DiagnosticHandler {
+  const Output &Out;
+
+  explicit ErrorForwarder(const Output &Out) : Out(Out) {}
 
   bool handleDiagnostics(const DiagnosticInfo &Info) override {
     if (Info.getSeverity() != DS_Error)
@@ -82,19 +87,42 @@ struct ErrorCollector : DiagnosticHandler {
     raw_string_ostream OS(Text);
     DiagnosticPrinterRawOStream Printer(OS);
     Info.print(Printer);
-    Errors.push_back(toRust(StringRef(Text).trim()));
+    Out.add_error(toRust(StringRef(Text).trim()));
     return true;
   }
 };
 
-/// Runs `Work` and returns the errors that it reported to the context.
-rust::Vec<rust::String> collectErrors(LLVMContext &Context, function_ref<void()> Work) {
-  std::unique_ptr<DiagnosticHandler> Outer = Context.getDiagnosticHandler();
-  Context.setDiagnosticHandler(std::make_unique<ErrorCollector>());
-  Work();
-  std::unique_ptr<DiagnosticHandler> Ours = Context.getDiagnosticHandler();
-  Context.setDiagnosticHandler(std::move(Outer));
-  return std::move(static_cast<ErrorCollector &>(*Ours).Errors);
+/// A stream that hands its bytes on as they come. Assembly and YAML never seek.
+class ForwardingStream : public raw_pwrite_stream {
+public:
+  using Receiver = std::function<void(StringRef)>;
+
+  explicit ForwardingStream(Receiver Receive) : Receive(std::move(Receive)) {}
+  ~ForwardingStream() override { flush(); }
+
+private:
+  void write_impl(const char *Data, size_t Size) override {
+    Receive({Data, Size});
+    Written += Size;
+  }
+  void pwrite_impl(const char *, size_t, uint64_t) override { llvm_unreachable("cannot seek"); }
+  uint64_t current_pos() const override { return Written; }
+
+  Receiver Receive;
+  uint64_t Written = 0;
+};
+
+rust::Slice<const uint8_t> bytes(StringRef Text) { return {Text.bytes_begin(), Text.size()}; }
+
+void runBackEnd(Module &M, TargetMachine &TM, const Session &S, ForwardingStream::Receiver Print) {
+  ForwardingStream OS(std::move(Print));
+  SessionScope Scope(S);
+  legacy::PassManager PM;
+  PM.add(new TargetLibraryInfoWrapperPass(M.getTargetTriple()));
+  PM.add(new RuntimeLibraryInfoWrapper(M.getTargetTriple()));
+  if (TM.addPassesToEmitFile(PM, OS, nullptr, CodeGenFileType::AssemblyFile))
+    reportFatalUsageError("this LLVM cannot print PTX");
+  PM.run(M);
 }
 
 } // namespace
@@ -126,6 +154,9 @@ TargetMachine *create_target(rust::Str Gpu, rust::Str Features) {
 
 Module *parse_module(LLVMContext &Context, rust::Slice<const uint8_t> Bytes, rust::Str Name,
                      rust::String &Error) {
+  // Left on, the parser verifies modules with debug info, and fails without naming the function.
+  [[maybe_unused]] static const bool LeftToVerifyModule =
+      cl::getRegisteredOptions()["disable-auto-upgrade-debug-info"]->addOccurrence(0, "", "true");
   auto Buffer = MemoryBuffer::getMemBufferCopy(
       {reinterpret_cast<const char *>(Bytes.data()), Bytes.size()}, fromRust(Name));
   // The parser fills in missing alignments from the layout, so it must be the target's by then.
@@ -148,17 +179,29 @@ Module *parse_module(LLVMContext &Context, rust::Slice<const uint8_t> Bytes, rus
   return M.release();
 }
 
-bool link_library(Module &M, Module *Library) {
+rust::String verify_module(Module &M) {
+  std::string Text;
+  raw_string_ostream OS(Text);
+  unsigned Version = getDebugMetadataVersionFromModule(M);
+  if (Version != DEBUG_METADATA_VERSION && StripDebugInfo(M))
+    M.getContext().diagnose(DiagnosticInfoDebugMetadataVersion(M, Version));
+  bool HasBrokenDebugInfo = false;
+  if (verifyModule(M, &OS, &HasBrokenDebugInfo))
+    return toRust(StringRef(Text).rtrim());
+  if (HasBrokenDebugInfo && StripDebugInfo(M))
+    M.getContext().diagnose(DiagnosticInfoIgnoringInvalidDebugMetadata(M));
+  return "";
+}
+
+void link_library(Module &M, Module *Library, const Output &Out) {
+  M.getContext().setDiagnosticHandler(std::make_unique<ErrorForwarder>(Out));
   std::unique_ptr<Module> Owned(Library);
   Owned->setTargetTriple(M.getTargetTriple());
   Owned->setDataLayout(M.getDataLayout());
   auto Internalize = [](Module &Linked, const StringSet<> &Added) {
     internalizeModule(Linked, [&](const GlobalValue &GV) { return !Added.contains(GV.getName()); });
   };
-  auto Link = [&] {
-    Linker::linkModules(M, std::move(Owned), Linker::LinkOnlyNeeded, Internalize);
-  };
-  return collectErrors(M.getContext(), Link).empty();
+  Linker::linkModules(M, std::move(Owned), Linker::LinkOnlyNeeded, Internalize);
 }
 
 void adopt_target(Module &M, const TargetMachine &TM) {
@@ -168,26 +211,16 @@ void adopt_target(Module &M, const TargetMachine &TM) {
   codegen::setFunctionAttributes(TM.getTargetCPU(), TM.getTargetFeatureString(), M);
 }
 
-static std::string runBackEnd(Module &M, TargetMachine &TM, const Session &S) {
-  SmallString<0> Ptx;
-  raw_svector_ostream OS(Ptx);
-  SessionScope Scope(S);
-  legacy::PassManager PM;
-  PM.add(new TargetLibraryInfoWrapperPass(M.getTargetTriple()));
-  PM.add(new RuntimeLibraryInfoWrapper(M.getTargetTriple()));
-  if (TM.addPassesToEmitFile(PM, OS, nullptr, CodeGenFileType::AssemblyFile))
-    reportFatalUsageError("this LLVM cannot print PTX");
-  PM.run(M);
-  return std::string(Ptx);
-}
-
-Emitted emit_ptx(Module &M, TargetMachine &TM, const Session &S) {
-  Emitted Result;
-  Result.errors = collectErrors(M.getContext(), [&] {
-    runIrStage(M, S);
-    Result.ptx = std::make_unique<std::string>(runBackEnd(M, TM, S));
-  });
-  return Result;
+void emit_ptx(Module &M, TargetMachine &TM, const Session &S, const Output &Out) {
+  LLVMContext &Context = M.getContext();
+  Context.setDiagnosticHandler(std::make_unique<ErrorForwarder>(Out), /*RespectFilters=*/true);
+  ForwardingStream Yaml([&](StringRef Text) { Out.add_remarks(bytes(Text)); });
+  if (Out.wants_remarks())
+    cantFail(setupLLVMOptimizationRemarks(Context, Yaml, "heddle", "yaml", false));
+  runIrStage(M, S);
+  runBackEnd(M, TM, S, [&](StringRef Text) { Out.add_ptx(bytes(Text)); });
+  if (Out.wants_remarks())
+    finalizeLLVMOptimizationRemarks(Context);
 }
 
 void emitCopyToFile(const Module &M, const std::string &Path) {
@@ -204,13 +237,12 @@ void emitCopyToFile(const Module &M, const std::string &Path) {
       createTarget(M.getTargetTriple().empty() ? Nvptx64 : M.getTargetTriple(),
                    codegen::getCPUStr(), codegen::getFeaturesStr()));
   adopt_target(*Copy, *TM);
-  std::string Ptx = runBackEnd(*Copy, *TM, host_session());
-  if (Context.getDiagHandlerPtr()->HasErrors)
-    return;
-  if (Error Failure = writeToOutput(Path, [&](raw_ostream &Out) {
-        Out << Ptx;
-        return Error::success();
-      }))
+  auto Print = [&](raw_ostream &Out) -> Error {
+    runBackEnd(*Copy, *TM, host_session(), [&](StringRef Text) { Out << Text; });
+    return Context.getDiagHandlerPtr()->HasErrors ? createStringError("no PTX was written")
+                                                  : Error::success();
+  };
+  if (Error Failure = writeToOutput(Path, Print))
     Context.emitError("heddle-emit-ptx: " + toString(std::move(Failure)));
 }
 

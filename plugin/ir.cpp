@@ -110,7 +110,12 @@ static void emit(const Function &F, const Instruction *At, const Remark &R) {
 }
 
 void emit_remark(const Function &F, const Instruction *At, const Remark &R) {
-  R.changed_code ? emit<OptimizationRemark>(F, At, R) : emit<OptimizationRemarkAnalysis>(F, At, R);
+  if (R.kind == RemarkKind::Passed)
+    emit<OptimizationRemark>(F, At, R);
+  else if (R.kind == RemarkKind::Missed)
+    emit<OptimizationRemarkMissed>(F, At, R);
+  else
+    emit<OptimizationRemarkAnalysis>(F, At, R);
 }
 
 void diagnose(const Function &F, rust::Str Message, bool IsError) {

@@ -125,18 +125,16 @@ bool MachineView::may_alias(uint32_t A, uint32_t B) const {
   return Instrs[A]->mayAlias(&AA, *Instrs[B], /*UseTBAA=*/false);
 }
 
-uint32_t MachineView::clone_instruction(uint32_t Instr) {
+void MachineView::clone_instruction(uint32_t Instr) {
   MachineInstr *Source = Instrs[Instr];
   Instrs.push_back(MF.CloneMachineInstr(Source));
   Source->getParent()->insertAfter(Source, Instrs.back());
-  return Instrs.size() - 1;
 }
 
-uint32_t MachineView::create_copy(uint32_t From, uint32_t To) {
+void MachineView::create_copy(uint32_t From, uint32_t To) {
   const MCInstrDesc &Copy = MF.getSubtarget().getInstrInfo()->get(TargetOpcode::COPY);
   Instrs.push_back(BuildMI(MF.front(), MF.front().begin(), DebugLoc(), Copy, virtualRegister(To))
                        .addReg(virtualRegister(From)));
-  return Instrs.size() - 1;
 }
 
 void MachineView::redefine(uint32_t Instr, uint32_t From) {

@@ -24,8 +24,8 @@ class TargetMachine;
 
 namespace heddle {
 
-struct Emitted;
 struct InstructionFacts;
+struct Output;
 struct RawFunction;
 struct RawOpcode;
 struct Remark;
@@ -68,9 +68,10 @@ rust::String parse_llvm_flags(rust::Slice<const rust::String> Flags);
 llvm::TargetMachine *create_target(rust::Str Gpu, rust::Str Features);
 llvm::Module *parse_module(llvm::LLVMContext &Context, rust::Slice<const uint8_t> Bytes,
                            rust::Str Name, rust::String &Error);
-bool link_library(llvm::Module &M, llvm::Module *Library);
+rust::String verify_module(llvm::Module &M);
+void link_library(llvm::Module &M, llvm::Module *Library, const Output &Out);
 void adopt_target(llvm::Module &M, const llvm::TargetMachine &TM);
-Emitted emit_ptx(llvm::Module &M, llvm::TargetMachine &TM, const Session &S);
+void emit_ptx(llvm::Module &M, llvm::TargetMachine &TM, const Session &S, const Output &Out);
 void emitCopyToFile(const llvm::Module &M, const std::string &Path);
 
 // machine.cpp
@@ -85,8 +86,8 @@ public:
   RawOpcode opcode(uint32_t Opcode) const;
   bool may_alias(uint32_t A, uint32_t B) const;
 
-  uint32_t clone_instruction(uint32_t Instr);
-  uint32_t create_copy(uint32_t From, uint32_t To);
+  void clone_instruction(uint32_t Instr);
+  void create_copy(uint32_t From, uint32_t To);
   void redefine(uint32_t Instr, uint32_t From);
   void replace_use(uint32_t Instr, uint32_t From, uint32_t To);
   void replace_incoming(uint32_t Phi, uint32_t Block, uint32_t To);

@@ -8,18 +8,24 @@ mod assembler;
 mod check;
 mod cli;
 mod divergence;
+#[cfg(any(test, feature = "fuzz"))]
+#[doc(hidden)]
+pub mod fuzz;
 mod graph;
 mod input;
 mod ir;
+mod limits;
 mod llvm;
 pub mod loops;
 mod machine;
 mod options;
+mod panics;
 mod pressure;
 mod report;
 mod sched;
 mod session;
 mod stage;
+mod symbol;
 mod tune;
 mod verify;
 

@@ -1,10 +1,12 @@
 //! What one compilation shares between its functions: options, statistics and the edit budget.
 
+use std::collections::BTreeSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 
 use crate::options::Options;
+use crate::symbol::ptx_name;
 use crate::tune::{self, Tuning};
 
 /// The contents of `--stats`.
@@ -51,11 +53,19 @@ pub struct Session {
     /// Absent unless somebody will read it: filling it means scheduling every region.
     stats: Option<Mutex<Stats>>,
     steps_taken: Mutex<u64>,
+    /// The functions on which Heddle has failed. No later pass touches them.
+    abandoned: Mutex<BTreeSet<String>>,
 }
 
 impl Session {
     pub fn new(options: Options, tuning: Option<Tuning>) -> Session {
-        Session { options, tuning, stats: None, steps_taken: Mutex::new(0) }
+        Session {
+            options,
+            tuning,
+            stats: None,
+            steps_taken: Mutex::new(0),
+            abandoned: Mutex::default(),
+        }
     }
 
     pub fn collect_stats(&mut self) {
@@ -69,12 +79,18 @@ impl Session {
 
     /// The options for one function, or none if it is to be left alone.
     pub fn options_for(&self, function: &str, is_kernel: bool) -> Option<Options> {
-        if self.options.only_function.as_deref().is_some_and(|only| only != function) {
+        let is_passed_over =
+            self.options.only_function.as_deref().is_some_and(|only| only != function);
+        if is_passed_over || lock(&self.abandoned).contains(&ptx_name(function)) {
             return None;
         }
         let settings = self.tuning.as_ref().and_then(|tuning| tuning.settings(function, is_kernel));
         let tuned = settings.and_then(|settings| tune::apply(settings, &self.options).ok());
         Some(tuned.unwrap_or_else(|| self.options.clone()))
+    }
+
+    pub fn abandon(&self, function: &str) {
+        lock(&self.abandoned).insert(ptx_name(function));
     }
 
     /// Asks leave for one more step, under `max-edits`. Each step is legal by itself, so the

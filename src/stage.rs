@@ -1,9 +1,9 @@
 //! The machine stage's driver: plans one pass over one function.
 
-use crate::machine::{AliasOracle, Edit, Editor, Function, Pressure, forecast};
+use crate::machine::{AliasOracle, Edit, Editor, Function, Liveness, Pressure, forecast};
 use crate::options::Options;
 use crate::session::{FunctionStats, Session};
-use crate::{pressure, sched};
+use crate::{limits, pressure, sched};
 
 /// What the transformations of one function work with, and what they have to say.
 pub struct Job<'a> {
@@ -11,7 +11,16 @@ pub struct Job<'a> {
     pub options: &'a Options,
     pub aliases: &'a dyn AliasOracle,
     function: &'a str,
-    remarks: Vec<(&'static str, String)>,
+    pub notes: Notes,
+}
+
+/// All that a pass has to say, besides its edits.
+#[derive(Default)]
+pub struct Notes {
+    /// Names and messages of remarks, for when the edits are made.
+    pub changes: Vec<(&'static str, String)>,
+    /// The same for work that a limit cut short.
+    pub misses: Vec<(&'static str, String)>,
     /// Graphs to write: each one's name and text.
     pub graphs: Vec<(String, String)>,
     /// What the printing options ask for.
@@ -25,16 +34,12 @@ impl Job<'_> {
     }
 
     pub fn remark(&mut self, name: &'static str, message: String) {
-        self.remarks.push((name, message));
+        self.notes.changes.push((name, message));
     }
-}
 
-pub struct Plan {
-    pub edits: Vec<Edit>,
-    /// Names and messages, for when the edits are made.
-    pub remarks: Vec<(&'static str, String)>,
-    pub graphs: Vec<(String, String)>,
-    pub listing: String,
+    pub fn missed(&mut self, name: &'static str, message: String) {
+        self.notes.misses.push((name, message));
+    }
 }
 
 pub fn plan(
@@ -42,16 +47,17 @@ pub fn plan(
     aliases: &dyn AliasOracle,
     session: &Session,
     options: &Options,
-) -> Plan {
-    let mut job = Job {
-        session,
-        options,
-        aliases,
-        function: &function.name,
-        remarks: vec![],
-        graphs: vec![],
-        listing: String::new(),
-    };
+) -> (Vec<Edit>, Notes) {
+    let mut job =
+        Job { session, options, aliases, function: &function.name, notes: Notes::default() };
+    if Liveness::exceeds(function, limits::LIVE_ENTRIES) {
+        let message = format!(
+            "left the machine code as it was: the values live into its blocks add up to over {}",
+            limits::LIVE_ENTRIES
+        );
+        job.missed("TooLarge", message);
+        return (vec![], job.notes);
+    }
     let mut editor = Editor::new(function);
     if function.is_ssa && (options.rematerialize || options.hoist) {
         pressure::lower_peak(&mut editor, &mut job);
@@ -71,12 +77,7 @@ pub fn plan(
             instructions_after: editor.function().instruction_count(),
         });
     }
-    Plan {
-        edits: editor.into_plan(),
-        remarks: job.remarks,
-        graphs: job.graphs,
-        listing: job.listing,
-    }
+    (editor.into_plan(), job.notes)
 }
 
 #[cfg(test)]
@@ -97,7 +98,7 @@ mod tests {
             let function =
                 random_function(seed, is_ssa, if seed.is_multiple_of(10) { 400 } else { 30 });
             let session = Session::new(Options { seed, ..options.clone() }, None);
-            let edits = plan(&function, &aliases, &session, &session.options).edits;
+            let (edits, _) = plan(&function, &aliases, &session, &session.options);
             let result = verify::check(&function, &edits, &aliases);
             let result = result.unwrap_or_else(|error| panic!("{settings}, seed {seed}: {error}"));
             (!edits.is_empty()).then_some((function, result))

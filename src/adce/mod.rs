@@ -13,7 +13,7 @@ use std::collections::VecDeque;
 
 use index_vec::IndexVec;
 
-use crate::graph::{Block, Flow, PostDomTree};
+use crate::graph::{Block, Flow, PendingFrontiers, PostDomTree};
 use crate::ir::{Access, Function, Slots, Value};
 use crate::options::Options;
 
@@ -49,7 +49,7 @@ pub fn plan(function: &Function, flow: &Flow, slots: Option<&Slots>, options: &O
         flow,
         slots,
         writes,
-        deciders: post_dominators.control_dependences(),
+        deciders: post_dominators.pending_deciders(),
         live: function.map(false),
         matters: function.cfg.map(false),
         pending: roots,
@@ -64,8 +64,8 @@ struct Marks<'a> {
     slots: Option<&'a Slots>,
     /// For each private group of slots, the writes that are not yet live.
     writes: IndexVec<Value, Vec<Value>>,
-    /// The branches that each block is control dependent on.
-    deciders: IndexVec<Block, Vec<Block>>,
+    /// The branches that blocks are control dependent on, and that are not yet live for it.
+    deciders: PendingFrontiers<'a>,
     live: IndexVec<Value, bool>,
     /// Whether it matters that control passes through the block.
     matters: IndexVec<Block, bool>,
@@ -100,7 +100,8 @@ impl Marks<'_> {
 
     fn mark_block(&mut self, block: Block) {
         if !std::mem::replace(&mut self.matters[block], true) {
-            self.pending.extend(self.deciders[block].iter().map(|&b| self.function.terminator(b)));
+            self.deciders
+                .take(block, |decider| self.pending.push(self.function.terminator(decider)));
         }
     }
 

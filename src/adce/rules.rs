@@ -64,13 +64,14 @@ pub fn roots(
     let irreducible = flow.acyclic.irreducible_cycles().flatten().filter(|_| !may_assume_end);
     roots.extend(irreducible.map(|&block| function.terminator(block)));
     if !may_assume_end {
-        for (id, body) in flow.loops.bodies(&flow.dfs).iter_enumerated() {
+        for (id, exiting) in flow.loops.exiting(&function.cfg, &flow.dfs).iter_enumerated() {
             let latches = flow.loops[id].latches.iter().map(|&latch| function.terminator(latch));
             let is_marked = |latch: Value| {
                 matches!(function[latch].op, Op::Branch { loop_must_progress: true, .. })
             };
             let ends = || {
-                latches.clone().all(is_marked) || trips(function, flow, id, body) != Trips::Unknown
+                latches.clone().all(is_marked)
+                    || trips(function, flow, id, exiting) != Trips::Unknown
             };
             if !(options.adce_remove_loops && ends()) {
                 roots.extend(latches);

@@ -6,7 +6,7 @@ mod cycles;
 mod sass;
 mod toolkit;
 
-pub use toolkit::Toolkit;
+pub use toolkit::{Toolkit, find_libdevice};
 
 use once_cell::sync::Lazy;
 use regex_lite::Regex;
@@ -31,8 +31,17 @@ pub fn measure(toolkit: &Toolkit, ptx: &str, only: &[String]) -> Result<Vec<Meas
     static TARGET: Lazy<Regex> = Lazy::new(|| pattern(r"(?m)^\s*\.target\s+(sm_\w+)"));
     let target = TARGET.captures(ptx).ok_or("this is not PTX: it has no .target directive")?;
     let (log, listing) = toolkit.assemble(ptx, &target[1], only)?;
-    let gpu = Gpu::named(&target[1]);
-    let sections = sass::parse(&listing);
+    read_reports(ptx, Gpu::named(&target[1]), &log, &listing)
+}
+
+/// Reads what ptxas and nvdisasm printed for a module.
+pub fn read_reports(
+    ptx: &str,
+    gpu: Gpu,
+    log: &str,
+    listing: &str,
+) -> Result<Vec<Measurement>, String> {
+    let sections = sass::parse(listing);
     let mut measurements = vec![];
     for report in log.split("Compiling entry function '").skip(1) {
         let name = report.split('\'').next().unwrap_or_default();

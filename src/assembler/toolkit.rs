@@ -56,20 +56,35 @@ fn run(command: &mut Command, folder: &Path) -> Result<(String, String), String>
     }
 }
 
-fn find_program(name: &str) -> Result<PathBuf, String> {
-    let path = env::var_os("PATH").unwrap_or_default();
+/// Where CUDA's programs may be, in order of preference.
+fn program_folders() -> impl Iterator<Item = PathBuf> {
+    let path: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
     let homes = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os);
-    let installed = env::split_paths(&path).chain(homes.map(|home| Path::new(&home).join("bin")));
-    let found = installed
+    path.into_iter()
+        .chain(homes.map(|home| Path::new(&home).join("bin")))
         .chain(std::iter::once_with(wheel_folders).flatten())
-        .map(|folder| folder.join(name))
-        .find(|program| program.is_file());
+}
+
+fn find_program(name: &str) -> Result<PathBuf, String> {
+    let found = program_folders().map(|folder| folder.join(name)).find(|program| program.is_file());
     found.and_then(|program| std::path::absolute(program).ok()).ok_or_else(|| {
         format!(
             "cannot find {name} on PATH, under CUDA_HOME or among Python's packages; \
              `pip install nvidia-cuda-nvcc nvidia-cuda-nvdisasm` brings it, and needs no GPU"
         )
     })
+}
+
+/// The libdevice of the first ptxas that has one.
+pub fn find_libdevice() -> Option<PathBuf> {
+    // NVIDIA's toolkit and wheels, Triton's wheel, and Debian's package.
+    const FOLDERS: [&str; 3] = ["nvvm/libdevice", "lib", "lib/nvidia-cuda-toolkit/libdevice"];
+    let assemblers =
+        program_folders().filter_map(|folder| folder.join("ptxas").canonicalize().ok());
+    let roots = assemblers.filter_map(|ptxas| Some(ptxas.parent()?.parent()?.to_owned()));
+    roots
+        .flat_map(|root| FOLDERS.map(|folder| root.join(folder).join("libdevice.10.bc")))
+        .find(|file| file.is_file())
 }
 
 fn wheel_folders() -> Vec<PathBuf> {

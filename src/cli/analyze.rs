@@ -1,10 +1,10 @@
 //! `heddle analyze`.
 
 use std::fmt::{self, Write};
-use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
+use super::source::InputFile;
 use super::{Failure, files};
 use crate::divergence::{Analysis, Assumptions};
 use crate::ir::{Function, Names};
@@ -15,8 +15,8 @@ use crate::report::{Report, Summary};
 /// What `analyze` and `check` both take.
 #[derive(clap::Args)]
 pub struct Input {
-    /// LLVM IR as text or bitcode, or - for standard input
-    pub input: PathBuf,
+    #[command(flatten)]
+    pub file: InputFile,
     /// The block's shape, for functions without reqntid
     #[arg(long, value_name = "X[,Y[,Z]]")]
     pub block_dim: Option<BlockShape>,
@@ -28,9 +28,8 @@ pub struct Input {
 impl Input {
     pub fn read(&self) -> Result<(Vec<Function>, Vec<Names>), Failure> {
         let context = Context::new();
-        let module = context
-            .parse(&files::read(&self.input)?, &files::display_name(&self.input))
-            .map_err(Failure::Input)?;
+        let module =
+            self.file.parse(&files::read(&self.file.input)?, &context).map_err(Failure::Input)?;
         let triple = module.triple();
         if !triple.is_empty() && !triple.starts_with("nvptx") {
             eprintln!(
@@ -91,7 +90,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             report.write_loops(out).and_then(|()| report.write_divergence(out))
         }),
     };
-    files::write_outputs(&[(Path::new("-"), text.as_bytes())])
+    files::print(&text)
 }
 
 fn each<T>(items: &[T], write: impl Fn(&T, &mut dyn Write) -> fmt::Result) -> String {

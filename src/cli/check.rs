@@ -63,12 +63,12 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             remedy: finding.remedy,
         }));
     }
-    let file = files::display_name(&arguments.input.input);
+    let file = arguments.input.file.name();
     let text = match arguments.input.json {
         true => super::to_json(&Document { schema: 1, findings: &entries }),
         false => entries.iter().map(|entry| render(entry, &file)).collect(),
     };
-    files::write_outputs(&[(Path::new("-"), text.as_bytes())])?;
+    files::print(&text)?;
     match entries.iter().filter(|entry| entry.level == Severity::Error).count() {
         0 => Ok(()),
         errors => Err(Failure::Input(format!("{errors} of {} findings are errors", entries.len()))),

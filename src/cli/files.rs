@@ -7,6 +7,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::Failure;
+use crate::input;
+use crate::limits::INPUT_BYTES;
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
@@ -18,45 +20,68 @@ pub fn display_name(path: &Path) -> String {
 
 pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     let name = display_name(path);
+    let too_large = || {
+        Failure::Input(format!("{name} is larger than Heddle's limit of {} GiB", INPUT_BYTES >> 30))
+    };
+    if fs::metadata(path).is_ok_and(|found| found.len() > INPUT_BYTES) {
+        return Err(too_large());
+    }
     let mut bytes = vec![];
     let read = if is_standard_stream(path) {
-        io::stdin().read_to_end(&mut bytes)
+        io::stdin().take(INPUT_BYTES + 1).read_to_end(&mut bytes)
     } else {
-        fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes))
+        fs::File::open(path).and_then(|file| file.take(INPUT_BYTES + 1).read_to_end(&mut bytes))
     };
-    read.map_err(|error| Failure::Input(format!("cannot read {name}: {error}")))?;
-    if bytes.trim_ascii().is_empty() {
-        return Err(Failure::Input(format!("{name} is empty")));
+    match read.map_err(|error| Failure::Input(format!("cannot read {name}: {error}")))? as u64 {
+        length if length > INPUT_BYTES => Err(too_large()),
+        _ if input::decode(&bytes).trim_ascii().is_empty() => {
+            Err(Failure::Input(format!("{name} is empty")))
+        }
+        _ => Ok(bytes),
     }
-    Ok(bytes)
+}
+
+pub fn print(text: &str) -> Result<(), Failure> {
+    write_outputs(vec![(Path::new("-"), Box::new(text.as_bytes()))])
+}
+
+fn unwritable(path: &Path, error: io::Error) -> Failure {
+    Failure::Input(format!("cannot write {}: {error}", path.display()))
+}
+
+/// Finds out early what [`write_outputs`] would find out after all the work.
+pub fn require_writable(outputs: &[&Path]) -> Result<(), Failure> {
+    outputs.iter().try_for_each(|path| {
+        stage(path, &mut io::empty()).map(drop).map_err(|error| unwritable(path, error))
+    })
 }
 
 /// Writes every output, or as far as possible none: files are first written beside their places,
 /// and moved there once all are complete.
-pub fn write_outputs(outputs: &[(&Path, &[u8])]) -> Result<(), Failure> {
-    let failure = |path: &Path, error: io::Error| {
-        Failure::Input(format!("cannot write {}: {error}", path.display()))
-    };
+pub fn write_outputs(mut outputs: Vec<(&Path, Box<dyn Read + '_>)>) -> Result<(), Failure> {
     let mut staged = vec![];
-    for &(path, bytes) in outputs {
-        staged.push(stage(path, bytes).map_err(|error| failure(path, error))?);
+    for (path, contents) in &mut outputs {
+        staged.push(stage(path, contents).map_err(|error| unwritable(path, error))?);
     }
-    for (&(path, bytes), staged) in outputs.iter().zip(staged) {
+    for ((path, mut contents), staged) in outputs.into_iter().zip(staged) {
         let written = match staged {
             Some((file, place)) => file.persist(place).map(drop).map_err(|error| error.error),
             None if is_standard_stream(path) || is_open_as(path, io::stdout()) => {
-                write_stdout(bytes)
+                write_stream(&mut contents, io::stdout())
             }
-            None if is_open_as(path, io::stderr()) => io::stderr().write_all(bytes),
-            None => fs::write(path, bytes),
+            None if is_open_as(path, io::stderr()) => write_stream(&mut contents, io::stderr()),
+            None => fs::File::create(path).and_then(|file| write_stream(&mut contents, file)),
         };
-        written.map_err(|error| failure(path, error))?;
+        written.map_err(|error| unwritable(path, error))?;
     }
     Ok(())
 }
 
 /// A complete temporary file and the place that it is for; nothing for a stream or a device.
-fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(tempfile::NamedTempFile, PathBuf)>> {
+fn stage(
+    path: &Path,
+    contents: &mut dyn Read,
+) -> io::Result<Option<(tempfile::NamedTempFile, PathBuf)>> {
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(fs::Metadata::is_dir) {
         return Err(ErrorKind::IsADirectory.into());
@@ -79,9 +104,11 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<Option<(tempfile::NamedTempFil
     // The library's own error would name the temporary file.
     let mut file = created.map_err(|error| io::Error::from(error.kind()))?;
     if let Some(existing) = existing {
+        // Moving a file into its place would get round its own permissions.
+        fs::File::options().append(true).open(&place)?;
         file.as_file().set_permissions(existing.permissions())?;
     }
-    file.write_all(bytes)?;
+    io::copy(contents, file.as_file_mut())?;
     Ok(Some((file, place)))
 }
 
@@ -112,8 +139,8 @@ pub fn require_distinct(inputs: &[&Path], outputs: &[&Path]) -> Result<(), Failu
 }
 
 /// A reader that stops early, such as `head`, is no error.
-fn write_stdout(bytes: &[u8]) -> io::Result<()> {
-    match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+fn write_stream(contents: &mut dyn Read, mut stream: impl Write) -> io::Result<()> {
+    match io::copy(contents, &mut stream).and_then(|_| stream.flush()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         other => other,
     }

@@ -1,12 +1,13 @@
 //! `heddle measure`.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::Serialize;
 
 use super::{Failure, files};
 use crate::assembler::{self, Measurement, Toolkit};
+use crate::input;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,14 +30,18 @@ struct Measurements {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let ptx = files::read(&arguments.input)?;
     let toolkit = Toolkit::find().map_err(Failure::Input)?;
-    let kernels = assembler::measure(&toolkit, &String::from_utf8_lossy(&ptx), &arguments.kernel)
-        .map_err(Failure::Input)?;
+    let kernels = assembler::measure(
+        &toolkit,
+        &String::from_utf8_lossy(&input::decode(&ptx)),
+        &arguments.kernel,
+    )
+    .map_err(Failure::Input)?;
     let text = if arguments.json {
         super::to_json(&Measurements { schema: 1, kernels })
     } else {
         table(&kernels)
     };
-    files::write_outputs(&[(Path::new("-"), text.as_bytes())])
+    files::print(&text)
 }
 
 fn table(kernels: &[Measurement]) -> String {

@@ -1,16 +1,23 @@
 //! The `heddle` command: its arguments, its errors and its exit status.
 
 mod analyze;
+mod build;
 mod check;
 mod compile;
 mod files;
+mod libdevice;
 mod measure;
+mod source;
+mod target;
 mod tune;
+mod unsupported;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 use thiserror::Error;
+
+use crate::llvm;
 
 const VERSION: &str =
     concat!(env!("CARGO_PKG_VERSION"), " (LLVM ", env!("HEDDLE_LLVM_VERSION"), ")");
@@ -44,14 +51,16 @@ enum Failure {
 pub fn main() -> ExitCode {
     let command = Command::parse();
     crate::start_logging();
-    crate::llvm::exit_on_fatal_errors();
-    let outcome = match command {
+    llvm::install_handlers();
+    let outcome = llvm::isolate(|| match command {
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Measure(arguments) => measure::run(&arguments),
+    });
+    let Err(failure) = outcome.map_err(Failure::Input).and_then(|outcome| outcome) else {
+        return ExitCode::SUCCESS;
     };
-    let Err(failure) = outcome else { return ExitCode::SUCCESS };
     eprintln!("heddle: error: {failure}");
     ExitCode::from(match failure {
         Failure::Input(_) => 1,

@@ -6,15 +6,18 @@ use std::path::Path;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::Failure;
+use super::build::Builder;
+use super::target::Target;
 use crate::assembler::{Measurement, Toolkit};
-use crate::llvm;
+use crate::llvm::{self, Context};
 use crate::options::Options;
+use crate::session::Session;
 use crate::tune::{Tuner, Tuning, Verdict};
 
 const NAME_WIDTH: usize = 60;
 
 /// What a tuning file holds already, if it exists. New choices are added to that.
-pub fn earlier_choices(path: &Path, gpu: &str) -> Result<Option<Tuning>, Failure> {
+fn earlier_choices(path: &Path, gpu: &str) -> Result<Option<Tuning>, Failure> {
     if !path.is_file() {
         return Ok(None);
     }
@@ -29,11 +32,13 @@ pub fn earlier_choices(path: &Path, gpu: &str) -> Result<Option<Tuning>, Failure
     Ok(Some(earlier))
 }
 
-pub fn run(
-    options: &Options,
-    gpu: &str,
-    build: &(dyn Fn(Options, Tuning) -> Result<String, String> + Sync),
-) -> Result<Tuning, Failure> {
+/// Returns the choices, with those that the file to save them in holds already.
+pub fn run(builder: &Builder, options: &Options, file: Option<&Path>) -> Result<Tuning, Failure> {
+    let (_, Target { gpu, .. }) = builder.parse(&Context::new()).map_err(Failure::Input)?;
+    let gpu = &gpu;
+    let earlier = file.map(|path| earlier_choices(path, gpu)).transpose()?.flatten();
+    let build =
+        &|options, tuning| builder.build(&Session::new(options, Some(tuning)), false)?.into_text();
     let toolkit = Toolkit::find().map_err(Failure::Input)?;
     let style = ProgressStyle::with_template("tuning {wide_bar} {percent}%")
         .expect("the template is valid");
@@ -43,8 +48,11 @@ pub fn run(
     }
     let outcome = Tuner { toolkit: &toolkit, options, gpu, build, progress: &progress }.run();
     progress.finish_and_clear();
-    let (tuning, verdicts) = outcome.map_err(Failure::Input)?;
+    let (mut tuning, verdicts) = outcome.map_err(Failure::Input)?;
     eprint!("{}", table(&verdicts));
+    for (kernel, settings) in earlier.into_iter().flat_map(|earlier| earlier.kernels) {
+        tuning.kernels.entry(kernel).or_insert(settings);
+    }
     Ok(tuning)
 }
 

@@ -169,6 +169,11 @@ impl<'a> Analysis<'a> {
         self.level(if is_past_loop || is_on_cycle { user } else { operand })
     }
 
+    /// Whether a limit on size made the analysis call more divergent than it otherwise would.
+    pub fn is_coarse(&self) -> bool {
+        self.divergence.is_coarse || self.threads.is_shape_ignored
+    }
+
     pub fn cause(&self, value: Value) -> Cause<Value> {
         self.divergence.cause(value)
     }
@@ -208,10 +213,7 @@ impl<'a> Analysis<'a> {
     /// For each block, a branch of `level` or above that decides whether it runs, directly or not.
     pub fn deciding_branches(&self, level: Level) -> IndexVec<Block, Option<Value>> {
         let cfg = &self.function.cfg;
-        let mut decided = cfg.map(vec![]);
-        for (block, deciders) in self.post_dominators.control_dependences().iter_enumerated() {
-            deciders.iter().for_each(|&decider| decided[decider].push(block));
-        }
+        let decided = self.post_dominators.control_dependence().decided();
         let branches =
             self.flow.dfs.reverse_postorder().map(|block| (block, self.function.terminator(block)));
         let mut pending: Vec<(Block, Value)> =

@@ -14,7 +14,11 @@ use crate::graph::{AcyclicView, Cfg, Dfs, DomTree, Node};
 
 pub struct Joins<'a> {
     dag: &'a Cfg,
-    frontiers: IndexVec<Node, Vec<Node>>,
+    /// None if they are too large; labels then go edge by edge.
+    frontiers: Option<IndexVec<Node, Vec<Node>>>,
+    steps_left: usize,
+    /// Every merge from this node on has been called a join, for want of steps.
+    unexplored: usize,
 }
 
 pub struct Paths {
@@ -24,22 +28,40 @@ pub struct Paths {
 }
 
 impl<'a> Joins<'a> {
-    pub fn new(view: &'a AcyclicView) -> Joins<'a> {
+    pub fn new(view: &'a AcyclicView, steps: usize) -> Joins<'a> {
         let dag = &view.dag;
         Joins {
             dag,
             frontiers: DomTree::compute(dag, &Dfs::compute(dag, Cfg::ENTRY)).frontiers(dag),
+            steps_left: steps,
+            unexplored: dag.block_count(),
         }
     }
 
-    pub fn follow(&self, fork: Node) -> Paths {
+    /// Once the steps are spent, every merge after the fork is a join, and each is returned once.
+    pub fn follow(&mut self, fork: Node) -> Paths {
+        self.trace(fork).unwrap_or_else(|| {
+            let later = (fork.index() + 1..self.unexplored).map(Node::new);
+            self.unexplored = self.unexplored.min(fork.index() + 1);
+            let joins = later.filter(|&node| self.dag.predecessors(node).len() > 1).collect();
+            Paths { joins, meeting: None }
+        })
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.unexplored < self.dag.block_count()
+    }
+
+    fn trace(&mut self, fork: Node) -> Option<Paths> {
         let mut labels: BTreeMap<Node, Node> =
             self.dag.successors(fork).iter().map(|&n| (n, n)).collect();
         let mut joins = vec![];
         while labels.len() > 1
             && let Some((node, label)) = labels.pop_first()
         {
-            for &next in &self.frontiers[node] {
+            for &next in self.frontiers.as_ref().map_or(self.dag.successors(node), |all| &all[node])
+            {
+                self.steps_left = self.steps_left.checked_sub(1)?;
                 let known = labels.entry(next).or_insert(label);
                 if *known != label {
                     *known = next;
@@ -47,7 +69,7 @@ impl<'a> Joins<'a> {
                 }
             }
         }
-        Paths { joins, meeting: labels.into_keys().next() }
+        Some(Paths { joins, meeting: labels.into_keys().next() })
     }
 }
 
@@ -70,7 +92,10 @@ mod tests {
         let mut found = 0;
         for seed in 0..2000 {
             let view = Flow::compute(&random::graph(seed, 14)).acyclic;
-            let joins = Joins::new(&view);
+            let mut joins = Joins::new(&view, usize::MAX);
+            if seed % 2 == 1 {
+                joins.frontiers = None;
+            }
             for fork in view.dag.blocks() {
                 let ours = joins.follow(fork).joins;
                 found += ours.len();
@@ -80,5 +105,21 @@ mod tests {
             }
         }
         assert!(found > 2000);
+    }
+
+    #[test]
+    fn no_join_is_lost_when_the_steps_run_out() {
+        let mut gave_up = 0;
+        for seed in 0..500 {
+            let view = Flow::compute(&random::graph(seed, 14)).acyclic;
+            let (mut joins, mut so_far) = (Joins::new(&view, 3), vec![]);
+            for fork in view.dag.blocks().rev() {
+                so_far.extend(joins.follow(fork).joins);
+                let mut expected = view.dag.blocks().filter(|&node| is_join(&view.dag, fork, node));
+                assert!(expected.all(|node| so_far.contains(&node)), "seed {seed}");
+            }
+            gave_up += usize::from(joins.has_given_up());
+        }
+        assert!(gave_up > 100);
     }
 }

@@ -28,6 +28,7 @@ use index_vec::{Idx, IndexVec, index_vec};
 use serde::Serialize;
 
 use crate::graph::{Block, Cfg, Flow, Loop, Node, NodeKind};
+use crate::limits;
 use joins::Joins;
 
 /// The widest group of threads that is sure to agree.
@@ -83,6 +84,8 @@ pub struct Divergence<V: Idx> {
     causes: IndexVec<V, Cause<V>>,
     /// Whether control flow alone makes the value divergent, whatever its operands are.
     is_split: IndexVec<V, bool>,
+    /// Whether the search for joins ran out of steps.
+    is_coarse: bool,
 }
 
 impl<V: Idx> Divergence<V> {
@@ -92,7 +95,7 @@ impl<V: Idx> Divergence<V> {
         for level in [Level::Divergent, Level::Warp, Level::Block] {
             propagation.spread(level);
         }
-        propagation.result
+        Divergence { is_coarse: propagation.joins.has_given_up(), ..propagation.result }
     }
 
     /// The level of a value at its definition, or of a branch.
@@ -145,7 +148,7 @@ impl<'a, P: Program> Propagation<'a, P> {
         Propagation {
             program,
             flow,
-            joins: Joins::new(&flow.acyclic),
+            joins: Joins::new(&flow.acyclic, limits::JOIN_STEPS),
             users,
             defined_in,
             users_after,
@@ -156,6 +159,7 @@ impl<'a, P: Program> Propagation<'a, P> {
                 levels: index_vec![Level::Grid; count],
                 causes: index_vec![Cause::Source; count],
                 is_split: index_vec![false; count],
+                is_coarse: false,
             },
             rising: VecDeque::new(),
         }

@@ -10,11 +10,10 @@ use index_vec::IndexVec;
 use super::Level;
 use crate::graph::Flow;
 use crate::ir::{Binary, Callee, Function, Op, Relation, Type, Value};
+use crate::limits;
 use crate::options::BlockShape;
 
 pub const WARP: usize = 32;
-/// The most entries that one function's tables may have.
-const MAX_ENTRIES: usize = 1 << 24;
 
 /// What a value reads, if it is one of the registers that say where a thread is.
 #[derive(Clone, Copy)]
@@ -47,14 +46,19 @@ pub fn read(number: i64, bits: u32, signed: bool) -> i128 {
 
 pub struct Threads {
     pub shape: Option<BlockShape>,
+    /// There is a shape, but the tables would be too large.
+    pub is_shape_ignored: bool,
     /// By linear thread index, sign-extended.
     tables: IndexVec<Value, Option<Rc<[i64]>>>,
 }
 
 impl Threads {
     pub fn compute(function: &Function, flow: &Flow, shape: Option<BlockShape>) -> Threads {
-        let shape = shape.filter(|shape| shape.threads() * function.values.len() <= MAX_ENTRIES);
-        let mut threads = Threads { shape, tables: function.map(None) };
+        let is_shape_ignored = shape.is_some_and(|shape| {
+            shape.threads() * function.values.len() > limits::THREAD_TABLE_ENTRIES
+        });
+        let shape = shape.filter(|_| !is_shape_ignored);
+        let mut threads = Threads { shape, is_shape_ignored, tables: function.map(None) };
         if let Some(shape) = shape {
             for value in flow.dfs.reverse_postorder().flat_map(|block| function.instructions(block))
             {

@@ -4,6 +4,7 @@
 use index_vec::{IndexVec, define_index_type, index_vec};
 
 use super::{Block, Cfg, Dfs};
+use crate::limits;
 
 define_index_type! {
     /// A block's preorder number. The algorithm compares these, never blocks.
@@ -31,14 +32,26 @@ impl DomTree {
         self.tree.parent(block)
     }
 
+    /// The reached blocks, each followed by those that it dominates.
+    pub fn preorder(&self) -> &[Block] {
+        self.tree.preorder()
+    }
+
+    /// A block's index in [`Self::preorder`].
+    pub fn place(&self, block: Block) -> Option<usize> {
+        self.tree.preorder_number(block)
+    }
+
     /// Whether every path from the root to `block` passes `dominator`. False if either is unreached.
     pub fn dominates(&self, dominator: Block, block: Block) -> bool {
         self.tree.is_ancestor(dominator, block)
     }
 
     /// For each block, the blocks where its dominance ends (Cooper, Harvey and Kennedy, 2001).
-    pub fn frontiers(&self, cfg: &Cfg) -> IndexVec<Block, Vec<Block>> {
+    /// Their size can be quadratic, so there is no answer past [`limits::FRONTIER_ENTRIES`].
+    pub fn frontiers(&self, cfg: &Cfg) -> Option<IndexVec<Block, Vec<Block>>> {
         let mut frontiers: IndexVec<Block, Vec<Block>> = cfg.map(vec![]);
+        let mut room = limits::FRONTIER_ENTRIES;
         for &join in self.tree.preorder() {
             for &predecessor in cfg.predecessors(join) {
                 let mut runner = self.tree.reaches(predecessor).then_some(predecessor);
@@ -46,12 +59,13 @@ impl DomTree {
                     && runner != self.idom(join)
                     && frontiers[block].last() != Some(&join)
                 {
+                    room = room.checked_sub(1)?;
                     frontiers[block].push(join);
                     runner = self.idom(block);
                 }
             }
         }
-        frontiers
+        Some(frontiers)
     }
 }
 
@@ -157,7 +171,7 @@ mod tests {
         for seed in 0..500 {
             let cfg = random::graph(seed, 12);
             let Flow { dfs, dominators, .. } = Flow::compute(&cfg);
-            let frontiers = dominators.frontiers(&cfg);
+            let frontiers = dominators.frontiers(&cfg).unwrap();
             for &a in dfs.preorder() {
                 let avoiding = random::reachable(&cfg, Cfg::ENTRY, Some(a));
                 for &b in dfs.preorder() {

@@ -137,6 +137,19 @@ impl LoopForest {
             .is_some_and(|inner| (first..first + size).contains(&self.loops[inner].first))
     }
 
+    /// Each loop's blocks that branch out of it, in reverse postorder.
+    pub fn exiting(&self, cfg: &Cfg, dfs: &Dfs) -> IndexVec<Loop, Vec<Block>> {
+        let mut exiting: IndexVec<Loop, Vec<Block>> = self.map(vec![]);
+        for from in dfs.reverse_postorder() {
+            for id in cfg.successors(from).iter().flat_map(|&to| self.left_between(from, to)) {
+                if exiting[id].last() != Some(&from) {
+                    exiting[id].push(from);
+                }
+            }
+        }
+        exiting
+    }
+
     /// Each loop's blocks in reverse postorder, so with the header first.
     pub fn bodies(&self, dfs: &Dfs) -> IndexVec<Loop, Vec<Block>> {
         let mut bodies = self.map(vec![]);

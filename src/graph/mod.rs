@@ -6,6 +6,7 @@
 mod acyclic;
 mod dfs;
 mod dominators;
+mod frontiers;
 mod loops;
 mod post_dominators;
 #[cfg(test)]
@@ -14,8 +15,9 @@ pub mod random;
 pub use acyclic::{AcyclicView, Node, NodeKind};
 pub use dfs::{Dfs, EdgeKind};
 pub use dominators::DomTree;
+pub use frontiers::PendingFrontiers;
 pub use loops::{Loop, LoopForest};
-pub use post_dominators::PostDomTree;
+pub use post_dominators::{ControlDependence, PostDomTree};
 
 use index_vec::{IndexVec, define_index_type, index_vec};
 

@@ -6,7 +6,7 @@
 
 use index_vec::IndexVec;
 
-use super::{Block, Cfg, Dfs, DomTree};
+use super::{Block, Cfg, Dfs, DomTree, PendingFrontiers};
 
 pub struct PostDomTree {
     reversed: Cfg,
@@ -49,11 +49,32 @@ impl PostDomTree {
         self.can_finish[block]
     }
 
+    /// Gives up, block by block, the branches that decide whether a block runs. Exact at any size.
+    pub fn pending_deciders(&self) -> PendingFrontiers<'_> {
+        PendingFrontiers::new(&self.tree, &self.reversed)
+    }
+
+    pub fn control_dependence(&self) -> ControlDependence {
+        let frontiers = self.tree.frontiers(&self.reversed);
+        let is_exact = frontiers.is_some();
+        let mut deciders = frontiers.unwrap_or_else(|| self.reversed.successors.clone());
+        deciders.truncate(self.exit.index());
+        ControlDependence { deciders, is_exact }
+    }
+}
+
+pub struct ControlDependence {
     /// For each block, the blocks whose branch decides whether it runs.
-    pub fn control_dependences(&self) -> IndexVec<Block, Vec<Block>> {
-        let mut frontiers = self.tree.frontiers(&self.reversed);
-        frontiers.truncate(self.exit.index());
-        frontiers
+    pub deciders: IndexVec<Block, Vec<Block>>,
+    /// If the true relation is too large, the deciders are just the predecessors. Followed to its
+    /// end, that still passes every true one.
+    pub is_exact: bool,
+}
+
+impl ControlDependence {
+    /// For each block, the blocks that its branch decides.
+    pub fn decided(&self) -> IndexVec<Block, Vec<Block>> {
+        Cfg::new(self.deciders.clone()).predecessors
     }
 }
 
@@ -108,7 +129,7 @@ mod tests {
                 continue;
             }
             checked += 1;
-            let dependences = tree.control_dependences();
+            let dependences = tree.control_dependence().deciders;
             for &block in dfs.preorder() {
                 assert!(tree.ipdom(block).is_none_or(|ipdom| post_dominates(&cfg, ipdom, block)));
                 for &branch in dfs.preorder() {

@@ -48,12 +48,8 @@ impl Formula {
     }
 }
 
-/// `body` is the loop's blocks.
-pub fn trips(function: &Function, flow: &Flow, id: Loop, body: &[Block]) -> Trips {
-    let leaves = |block: Block| {
-        function.cfg.successors(block).iter().any(|&to| !flow.loops.contains(id, to))
-    };
-    let exiting: Vec<Block> = body.iter().copied().filter(|&block| leaves(block)).collect();
+/// `exiting` is the loop's blocks that branch out of it.
+pub fn trips(function: &Function, flow: &Flow, id: Loop, exiting: &[Block]) -> Trips {
     let counted = exiting.iter().filter_map(|&block| CountedExit::find(function, flow, id, block));
     match counted.map(|exit| exit.trips(function)).find(|&trips| trips != Trips::Unknown) {
         Some(trips) if exiting.len() == 1 => trips,

@@ -3,6 +3,7 @@
 
 pub use ffi::*;
 
+use super::Output;
 use super::host::*;
 use crate::session::Session;
 
@@ -33,17 +34,18 @@ mod ffi {
         index_scales: Vec<i64>,
     }
 
+    /// Chooses among `-pass-remarks`, `-pass-remarks-missed` and `-pass-remarks-analysis`.
+    enum RemarkKind {
+        Passed,
+        Missed,
+        Analysis,
+    }
+
     struct Remark<'a> {
+        kind: RemarkKind,
         pass: &'a str,
         name: &'a str,
         message: &'a str,
-        /// Chooses between `-pass-remarks` and `-pass-remarks-analysis`.
-        changed_code: bool,
-    }
-
-    struct Emitted {
-        ptx: UniquePtr<CxxString>,
-        errors: Vec<String>,
     }
 
     enum OperandKind {
@@ -115,6 +117,15 @@ mod ffi {
         fn run_machine_pass(session: &Session, view: Pin<&mut MachineView>) -> bool;
     }
 
+    extern "Rust" {
+        type Output;
+
+        fn add_ptx(self: &Output, bytes: &[u8]);
+        fn add_error(self: &Output, message: String);
+        fn wants_remarks(self: &Output) -> bool;
+        fn add_remarks(self: &Output, bytes: &[u8]);
+    }
+
     #[namespace = "llvm"]
     unsafe extern "C++" {
         type BasicBlock;
@@ -161,8 +172,10 @@ mod ffi {
             name: &str,
             error: &mut String,
         ) -> *mut Module;
+        /// Returns the verifier's complaint, if any. Debug info that is outdated or broken is dropped.
+        fn verify_module(module: Pin<&mut Module>) -> String;
         /// Links, as internal, what the module needs from the library, and destroys the library.
-        unsafe fn link_library(module: Pin<&mut Module>, library: *mut Module) -> bool;
+        unsafe fn link_library(module: Pin<&mut Module>, library: *mut Module, output: &Output);
         /// Gives the module the target's triple, layout and function attributes.
         fn adopt_target(module: Pin<&mut Module>, target: &TargetMachine);
         /// Runs the IR stage and the back end.
@@ -170,7 +183,8 @@ mod ffi {
             module: Pin<&mut Module>,
             target: Pin<&mut TargetMachine>,
             session: &Session,
-        ) -> Emitted;
+            output: &Output,
+        );
 
         type MachineView;
 
@@ -179,10 +193,10 @@ mod ffi {
         fn opcode(self: &MachineView, opcode: u32) -> RawOpcode;
         /// Sound only if both have a memory operand and one of them stores.
         fn may_alias(self: &MachineView, a: u32, b: u32) -> bool;
-        /// The copy lies after its source until it is arranged.
-        fn clone_instruction(self: Pin<&mut MachineView>, instruction: u32) -> u32;
-        /// The copy lies in the entry block until it is arranged.
-        fn create_copy(self: Pin<&mut MachineView>, from: u32, to: u32) -> u32;
+        /// The copy takes the next number, and lies after its source until it is arranged.
+        fn clone_instruction(self: Pin<&mut MachineView>, instruction: u32);
+        /// The copy takes the next number, and lies in the entry block until it is arranged.
+        fn create_copy(self: Pin<&mut MachineView>, from: u32, to: u32);
         /// Replaces a result by a new register, which takes the next number just as in a plan.
         fn redefine(self: Pin<&mut MachineView>, instruction: u32, from: u32);
         fn replace_use(self: Pin<&mut MachineView>, instruction: u32, from: u32, to: u32);

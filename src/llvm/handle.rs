@@ -1,9 +1,9 @@
 //! A borrowed LLVM function, usable through inkwell, the C API and the shim alike.
 
 use inkwell::attributes::{Attribute, AttributeLoc};
-use inkwell::values::{AsValueRef, FunctionValue, InstructionValue};
+use inkwell::values::{AsValueRef, FunctionValue, InstructionOpcode, InstructionValue};
 use llvm_sys::LLVMCallConv;
-use llvm_sys::core::{LLVMGetGlobalParent, LLVMGetTarget};
+use llvm_sys::core::*;
 
 use super::bridge;
 
@@ -34,6 +34,13 @@ impl<'a> FunctionHandle<'a> {
         self.0.get_basic_block_iter().flat_map(|block| block.get_instructions())
     }
 
+    /// Whether it has an `alloca` or a `byval` argument.
+    pub fn has_stack_slots(self) -> bool {
+        (0..self.0.count_params())
+            .any(|index| self.has_attribute(AttributeLoc::Param(index), "byval"))
+            || self.instructions().any(|found| found.get_opcode() == InstructionOpcode::Alloca)
+    }
+
     pub fn is_kernel(self) -> bool {
         self.0.get_call_conventions() == LLVMCallConv::LLVMPTXKernelCallConv as u32
     }
@@ -54,5 +61,19 @@ impl<'a> FunctionHandle<'a> {
     pub fn string_attribute(self, name: &str) -> Option<String> {
         let attribute = self.0.get_string_attribute(AttributeLoc::Function, name)?;
         Some(attribute.get_string_value().to_string_lossy().into_owned())
+    }
+}
+
+/// The calls of an intrinsic, which nothing else can use.
+pub fn calls_of(intrinsic: FunctionValue<'_>) -> impl Iterator<Item = InstructionValue<'_>> {
+    // SAFETY: the uses of a live function are live, and only instructions are taken for such.
+    unsafe {
+        let first = LLVMGetFirstUse(intrinsic.as_value_ref());
+        let uses =
+            std::iter::successors(Some(first), |&at| (!at.is_null()).then(|| LLVMGetNextUse(at)));
+        let users = uses.filter(|at| !at.is_null()).map(|at| LLVMGetUser(at));
+        users
+            .filter(|&user| !LLVMIsACallInst(user).is_null())
+            .map(|call| InstructionValue::new(call))
     }
 }

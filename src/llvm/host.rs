@@ -4,7 +4,6 @@
 //! function is still as LLVM had it, and the host's build goes on with a warning.
 
 use std::mem::MaybeUninit;
-use std::panic::{self, AssertUnwindSafe};
 use std::pin::Pin;
 use std::sync::Mutex;
 
@@ -14,6 +13,7 @@ use super::bridge::{self, FlagSpec, MachineView};
 use super::handle::FunctionHandle;
 use super::{ir, machine};
 use crate::options::Options;
+use crate::panics;
 use crate::session::{Session, lock};
 use crate::tune::Tuning;
 
@@ -75,7 +75,9 @@ pub fn is_ir_pass(name: &str) -> bool {
 pub fn run_ir_pass(session: &Session, name: &str, function: Pin<&mut bridge::Function>) -> bool {
     let Some(pass) = ir::pass_named(name) else { return false };
     let handle = FunctionHandle::new(&function);
-    contain(session, handle, || Ok(pass(session, handle))).unwrap_or(false)
+    let options = session.options_for(&handle.name(), handle.is_kernel());
+    let Some(options) = options.filter(|_| handle.is_for_nvptx()) else { return false };
+    contain(session, handle, || Ok(pass(handle, &options))).unwrap_or(false)
 }
 
 /// # Safety
@@ -113,26 +115,20 @@ pub fn run_machine_pass(session: &Session, view: Pin<&mut MachineView>) -> bool 
     let Some(options) = session.options_for(&handle.name(), handle.is_kernel()) else {
         return false;
     };
-    let plan = contain(session, handle, || machine::plan(session, &options, &view)).flatten();
-    plan.inspect(|plan| plan.apply(view)).is_some()
+    let script = contain(session, handle, || machine::plan(session, &options, &view)).flatten();
+    script.map(|script| script.run(view)).is_some()
 }
 
-/// Runs a pass's work, and turns its error or its panic into a diagnostic.
+/// Runs a pass's work. Its error or its panic becomes a diagnostic, and the last for this function.
 fn contain<T>(
     session: &Session,
     function: FunctionHandle,
     work: impl FnOnce() -> Result<T, String>,
 ) -> Option<T> {
-    let outcome = panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        Err(format!(
-            "internal error: {}",
-            text.or(payload.downcast_ref().copied()).unwrap_or("panic")
-        ))
-    });
     let report = |problem: &String| {
+        session.abandon(&function.name());
         let message = format!("heddle: left '{}' as it was: {problem}", function.name());
         bridge::diagnose(function.for_shim(), &message, session.options.strict);
     };
-    outcome.inspect_err(report).ok()
+    panics::catch(work).and_then(|outcome| outcome).inspect_err(report).ok()
 }

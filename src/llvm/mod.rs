@@ -5,14 +5,19 @@
 #![allow(unsafe_code)]
 
 mod bridge;
+mod crash;
 mod driver;
 mod handle;
 mod host;
+mod inspect;
 mod ir;
 mod machine;
+mod math;
+mod output;
 mod remarks;
 
+pub use crash::{install_handlers, isolate, with_memory_cap};
 pub use driver::{
-    Context, Module, Target, exit_on_fatal_errors, known_gpus, known_ptx_versions, set_llvm_flags,
-    short_name,
+    Context, MathNeed, Module, Target, known_gpus, known_ptx_versions, set_llvm_flags, short_name,
 };
+pub use output::Output;

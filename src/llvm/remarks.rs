@@ -2,7 +2,7 @@
 
 use llvm_sys::prelude::LLVMValueRef;
 
-use super::bridge;
+use super::bridge::{self, RemarkKind};
 
 /// One pass's remarks on one function.
 pub struct Remarks<'a> {
@@ -18,17 +18,22 @@ impl<'a> Remarks<'a> {
 
     /// Reports a change, at an instruction of the function or else at its start.
     pub fn changed(&self, name: &str, at: Option<LLVMValueRef>, message: &str) {
-        self.emit(name, at, message, true);
+        self.emit(RemarkKind::Passed, name, at, message);
+    }
+
+    /// Reports work that a limit cut short.
+    pub fn missed(&self, name: &str, message: &str) {
+        self.emit(RemarkKind::Missed, name, None, message);
     }
 
     /// Reports a fact that explains why something stayed as it was.
     pub fn noted(&self, name: &str, at: Option<LLVMValueRef>, message: &str) {
-        self.emit(name, at, message, false);
+        self.emit(RemarkKind::Analysis, name, at, message);
     }
 
-    fn emit(&self, name: &str, at: Option<LLVMValueRef>, message: &str, changed_code: bool) {
+    fn emit(&self, kind: RemarkKind, name: &str, at: Option<LLVMValueRef>, message: &str) {
         if self.are_wanted {
-            let remark = bridge::Remark { pass: self.pass, name, message, changed_code };
+            let remark = bridge::Remark { kind, pass: self.pass, name, message };
             let at = at.map_or(std::ptr::null(), |value| value.cast_const().cast());
             // SAFETY: callers pass instructions that are still in the function.
             unsafe { bridge::emit_remark(self.function, at, &remark) };

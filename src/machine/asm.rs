@@ -24,7 +24,7 @@ struct Assembly<'a> {
 /// The operation of asm whose first `results` operands are outputs.
 pub fn classify(text: &str, results: usize, is_ordered: bool) -> Operation {
     let text = strip_comments(text);
-    let Some(assembly) = parse(&text) else { return Operation::UNKNOWN };
+    let Some(assembly) = text.as_deref().and_then(parse) else { return Operation::UNKNOWN };
     let mut whole = Operation::new(Effect::Pure, Class::Copy);
     let mut is_understood = !is_ordered && !assembly.statements.is_empty();
     for statement in &assembly.statements {
@@ -59,7 +59,9 @@ pub fn classify(text: &str, results: usize, is_ordered: bool) -> Operation {
 /// The least that the results of asm vary between threads, whatever its operands do.
 pub fn variation(text: &str, results: usize) -> Level {
     let text = strip_comments(text);
-    let Some(Assembly { statements, locals }) = parse(&text) else { return Level::Divergent };
+    let Some(Assembly { statements, locals }) = text.as_deref().and_then(parse) else {
+        return Level::Divergent;
+    };
     let mut written: Vec<&str> = vec![];
     let mut level = Level::Grid;
     for statement in &statements {
@@ -105,7 +107,8 @@ fn weight(class: Class) -> u8 {
     }
 }
 
-fn strip_comments(mut text: &str) -> String {
+/// Fails on a comment that does not end here, and so hides some of the code that follows.
+fn strip_comments(mut text: &str) -> Option<String> {
     let mut code = String::new();
     while let Some(slash) = text.find('/') {
         let (before, rest) = text.split_at(slash);
@@ -120,17 +123,22 @@ fn strip_comments(mut text: &str) -> String {
             }
         };
         code.push(' ');
-        text = rest[2..].split_once(end).map_or("", |(_, after)| after);
+        text = rest[2..].split_once(end).map(|(_, after)| after).or((end == "\n").then_some(""))?;
     }
-    code + text
+    Some(code + text)
 }
 
-/// Fails on labels, on directives other than a scoped `.reg`, and on unbalanced scopes.
+/// Fails on labels, on directives other than a scoped `.reg`, on unbalanced scopes, and on a
+/// statement that does not end here.
 fn parse(text: &str) -> Option<Assembly<'_>> {
     let mut assembly = Assembly::default();
     let mut depth = 0_usize;
+    let is_between = |c: char| c.is_whitespace() || "{}".contains(c);
+    if !text.rsplit(';').next()?.chars().all(is_between) {
+        return None;
+    }
     for piece in text.split(';') {
-        let statement = piece.trim_start_matches(|c: char| c.is_whitespace() || "{}".contains(c));
+        let statement = piece.trim_start_matches(is_between);
         for brace in piece[..piece.len() - statement.len()].chars() {
             depth =
                 depth.checked_add_signed(isize::from(brace == '{') - isize::from(brace == '}'))?;
@@ -239,6 +247,8 @@ mod tests {
             "@$1 bra DONE;",
             "@elsewhere add.u32 $0, $1, 1;",
             "frobnicate $0;",
+            "add.u32 $0, $1,",
+            "add.u32 $0, $1, 1; /* until a later asm",
         ] {
             assert_eq!(effect(text), Effect::Boundary, "{text}");
         }

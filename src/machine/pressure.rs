@@ -1,6 +1,9 @@
 //! Register pressure: the weight of the live values at each point.
 
+use std::cell::OnceCell;
+
 use index_vec::IndexVec;
+use smallvec::SmallVec;
 
 use super::{Function, Inst, Liveness, Reg};
 use crate::graph::Block;
@@ -10,6 +13,7 @@ pub struct Pressure {
     /// What is live just after each instruction, and its results even if nothing reads them.
     pub after: IndexVec<Inst, u32>,
     pub peak: u32,
+    deaths: OnceCell<IndexVec<Inst, SmallVec<[Reg; 4]>>>,
 }
 
 impl Pressure {
@@ -36,7 +40,12 @@ impl Pressure {
             }
         }
         let peak = after.iter().copied().max().unwrap_or(0);
-        Pressure { liveness, after, peak }
+        Pressure { liveness, after, peak, deaths: OnceCell::new() }
+    }
+
+    /// Whether a register that an instruction names is live after it.
+    pub fn outlives(&self, function: &Function, reg: Reg, inst: Inst) -> bool {
+        !self.deaths.get_or_init(|| self.liveness.deaths(function))[inst].contains(&reg)
     }
 }
 
@@ -88,6 +97,14 @@ mod tests {
                         .map(|reg| function.weights[reg])
                         .sum();
                     assert_eq!(pressure.after[inst], recount, "seed {seed}, {inst}");
+                    for &reg in function[inst].defs.iter().chain(function[inst].local_uses()) {
+                        let expected = is_live(&function, reg, block, index + 1);
+                        assert_eq!(
+                            pressure.outlives(&function, reg, inst),
+                            expected,
+                            "seed {seed}"
+                        );
+                    }
                 }
             }
         }

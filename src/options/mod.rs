@@ -129,6 +129,18 @@ choice! {
 }
 
 choice! {
+    /// Where a test makes Heddle fail.
+    Fault {
+        Ir = "ir",
+        LateIr = "late-ir",
+        PreRa = "pre-ra",
+        PostRa = "post-ra",
+        /// An illegal plan, for the checker to reject.
+        Plan = "plan",
+    }
+}
+
+choice! {
     /// What `heddle check` looks for.
     Kind {
         DivergentBarrier = "divergent-barrier",
@@ -282,6 +294,15 @@ options! {
     max_edits: Option<u64> = None,
     /// Make a rejected plan or an internal error fail the compilation.
     strict: bool = false,
+    /// Cause an internal error in a stage, or an illegal plan, to test what a build does then.
+    inject_fault: Option<Fault> = None,
+}
+
+impl Options {
+    /// Panics if a test has asked for that at this place.
+    pub fn fail_if_asked(&self, place: Fault) {
+        assert!(self.inject_fault != Some(place), "injected fault");
+    }
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ mod unroll;
 pub use unroll::limit_unrolling;
 
 use crate::graph::Flow;
+use crate::limits;
 use crate::machine::{Class, Editor, forecast};
 use crate::options::Options;
 use crate::stage::Job;
@@ -33,9 +34,6 @@ const FORCED_PRICE: f64 = 0.03;
 const EXCHANGE_RATE: f64 = 1.5;
 /// ptxas answers any change with some noise, so a smaller gain than this is not worth a change.
 const LEAST_GAIN: f64 = 0.05;
-/// Every attempt surveys the whole function. These bound their number, and their total size.
-const MAX_ATTEMPTS: usize = 64;
-const MAX_SURVEYED: usize = 1_000_000;
 
 /// The function after some rounds.
 #[derive(Clone, Copy)]
@@ -55,7 +53,22 @@ pub fn lower_peak(editor: &mut Editor, job: &mut Job) {
     if function.placed().any(|(_, inst)| function[inst].operation.class == Class::RegisterBudget) {
         return;
     }
-    let versions = Search::new(editor, job.options).run();
+    let mut search = Search::new(editor, job.options);
+    if forecast::in_registers(search.survey.pressure.peak) as usize > limits::CUT_VALUES {
+        let message = format!(
+            "left the peak as it was: over {} registers are live there",
+            limits::CUT_VALUES
+        );
+        return job.missed("PeakTooHigh", message);
+    }
+    let attempts = search.attempts_left;
+    let versions = search.run();
+    if attempts < limits::ATTEMPTS && search.attempts_left == 0 {
+        let message = format!(
+            "the function is large, so lowering its peak stopped after {attempts} attempts"
+        );
+        job.missed("SearchCut", message);
+    }
     let describe = |version: &Version| match version.hoisted {
         0 => format!("recompute {} values", version.recomputed),
         count => format!("hoist {count} values"),
@@ -118,11 +131,15 @@ impl<'a, 'f> Search<'a, 'f> {
         let function = editor.function();
         let flow = Flow::compute(&function.cfg);
         let prices = PRICES.into_iter().chain(options.remat_percent.map(|_| FORCED_PRICE));
+        let survey = Survey::take(function);
+        let attempts_left = limits::ATTEMPTS
+            .min(limits::SURVEYED_INSTRUCTIONS / function.insts.len().max(1))
+            .min(limits::SURVEYED_LIVE_ENTRIES / survey.pressure.liveness.entries().max(1));
         Search {
             costs: Costs::new(function, &flow),
-            survey: Survey::take(function),
+            survey,
             prices: prices.filter(|_| options.rematerialize).collect(),
-            attempts_left: MAX_ATTEMPTS.min(MAX_SURVEYED / function.insts.len().max(1)),
+            attempts_left,
             flow,
             editor,
             options,
@@ -130,7 +147,7 @@ impl<'a, 'f> Search<'a, 'f> {
     }
 
     /// The original, and the version after each round.
-    fn run(mut self) -> Vec<Version> {
+    fn run(&mut self) -> Vec<Version> {
         let mut versions = vec![self.version(0, 0)];
         while self.may_gain(&versions)
             && let Some(peak) = self.survey.peak_point(self.editor.function(), &self.flow)

@@ -8,6 +8,7 @@ use super::cost::Costs;
 use super::cut::{self, Candidate};
 use super::survey::{Point, Survey, Use};
 use crate::graph::Block;
+use crate::limits;
 use crate::machine::{Class, Effect, Function, Inst, Operation, REGISTER, Reg};
 
 /// The longest chain of instructions that is recomputed for one value.
@@ -85,7 +86,8 @@ impl Cone {
             // Predicates weigh nothing, but there are only seven: stretching one is not free.
             let weight = function.weights[reg] + u32::from(function.bits[reg] == 1 && depth > 0);
             let recipe = survey.definitions[reg].filter(|&inst| {
-                weight > 0 && depth < MAX_DEPTH && is_cheap(function[inst].operation, with_floats)
+                let is_in_reach = depth < MAX_DEPTH && queue.len() <= limits::CUT_VALUES;
+                weight > 0 && is_in_reach && is_cheap(function[inst].operation, with_floats)
             });
             let number = |&operand: &Reg| {
                 *numbers.entry(operand).or_insert_with(|| {

@@ -10,6 +10,9 @@ use super::survey::{Point, Survey, Use};
 use crate::graph::Flow;
 use crate::machine::{Edit, Editor, Reg};
 
+/// How many of the latest copies of a value are tried before a new one is made.
+const MAX_TRIED: usize = 256;
+
 /// `peak` is the point that the chosen values are no longer to be live at.
 pub fn rewrite(editor: &mut Editor, flow: &Flow, survey: &Survey, peak: Point, mut choice: Choice) {
     let mut rewriter =
@@ -57,7 +60,7 @@ impl Rewriter<'_, '_> {
     }
 
     fn copy_for(&self, reg: Reg, at: Point) -> Option<Reg> {
-        let mut copies = self.copies.get(&reg)?.iter().rev();
+        let mut copies = self.copies.get(&reg)?.iter().rev().take(MAX_TRIED);
         copies.find(|&&(from, _)| self.serves(from, at)).map(|&(_, copy)| copy)
     }
 

@@ -2,6 +2,9 @@
 
 use std::fmt::{self, Write};
 
+use index_vec::IndexVec;
+use rustc_hash::FxHashSet;
+
 use super::Report;
 use crate::divergence::{Analysis, Level};
 use crate::graph::{Block, Flow, Loop};
@@ -21,7 +24,8 @@ impl Report<'_> {
                 .into_iter()
                 .for_each(|parent| inner_loops[parent].push(name(forest[id].header)));
         }
-        let deciders = self.analysis.post_dominators.control_dependences();
+        let control = self.analysis.post_dominators.control_dependence();
+        let (decided, exiting) = (control.decided(), forest.exiting(cfg, &flow.dfs));
         let describe = |id: Loop| {
             let header = forest[id].header;
             let entries: Vec<Block> = cfg
@@ -33,30 +37,13 @@ impl Report<'_> {
             let edges = bodies[id]
                 .iter()
                 .flat_map(|&from| cfg.successors(from).iter().map(move |&to| (from, to)));
-            let exits = edges.filter(|&(_, to)| !forest.contains(id, to)).map(|(from, to)| {
-                // A uniform exit parts a warp too, if only some of its threads get there.
-                let mut deciding = vec![from];
-                for index in 0.. {
-                    let Some(&block) = deciding.get(index) else { break };
-                    let is_earlier = |&by: &Block| {
-                        forest.contains(id, by) && flow.acyclic.node(by) <= flow.acyclic.node(block)
-                    };
-                    let skips = |&by: &Block| {
-                        cfg.successors(by).iter().all(|&next| forest.contains(id, next))
-                    };
-                    let new: Vec<Block> = deciders[block]
-                        .iter()
-                        .copied()
-                        .filter(|by| is_earlier(by) && skips(by) && !deciding.contains(by))
-                        .collect();
-                    deciding.extend(new);
-                }
-                let divergent = deciding
-                    .iter()
-                    .any(|&by| self.analysis.level(function.terminator(by)) == Level::Divergent);
-                Exit { from: name(from), to: name(to), divergent }
+            let parted = self.parted_blocks(id, &bodies[id], control.is_exact.then_some(&decided));
+            let exits = edges.filter(|&(_, to)| !forest.contains(id, to)).map(|(from, to)| Exit {
+                from: name(from),
+                to: name(to),
+                divergent: parted.contains(&from),
             });
-            let trips = trips(function, flow, id, &bodies[id]);
+            let trips = trips(function, flow, id, &exiting[id]);
             loops::Loop {
                 header: name(header),
                 depth: forest[id].depth,
@@ -76,6 +63,31 @@ impl Report<'_> {
             }
         };
         order.iter().copied().map(describe).collect()
+    }
+
+    /// The blocks of a loop whose branch is divergent, or that only some of the warp's threads in
+    /// the loop may reach: a uniform exit parts a warp too, if it stands in such a block.
+    fn parted_blocks(
+        &self,
+        id: Loop,
+        body: &[Block],
+        decided: Option<&IndexVec<Block, Vec<Block>>>,
+    ) -> FxHashSet<Block> {
+        let Analysis { function, flow: Flow { loops, acyclic, .. }, .. } = self.analysis;
+        let is_divergent =
+            |&block: &Block| self.analysis.level(function.terminator(block)) == Level::Divergent;
+        let mut pending: Vec<Block> = body.iter().copied().filter(is_divergent).collect();
+        let mut parted = FxHashSet::default();
+        while let Some(block) = pending.pop() {
+            let Some(decided) = decided else { return body.iter().copied().collect() };
+            let stays = |&next: &Block| loops.contains(id, next);
+            if parted.insert(block) && function.cfg.successors(block).iter().all(stays) {
+                let is_later =
+                    |next: &Block| stays(next) && acyclic.node(*next) >= acyclic.node(block);
+                pending.extend(decided[block].iter().copied().filter(is_later));
+            }
+        }
+        parted
     }
 
     /// In the format and order of LLVM's `print<loops>`, then the irreducible cycles, then details.

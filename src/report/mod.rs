@@ -11,7 +11,7 @@ use std::fmt::{self, Write};
 use serde::Serialize;
 
 use crate::divergence::{Analysis, Level};
-use crate::graph::{Block, EdgeKind, Flow};
+use crate::graph::{Block, ControlDependence, EdgeKind, Flow};
 use crate::ir::{Names, Value};
 
 /// One function of `heddle analyze --json`.
@@ -22,6 +22,8 @@ pub struct Summary {
     branches: Vec<BranchSummary>,
     loops: Vec<crate::loops::Loop>,
     irreducible_cycles: Vec<Vec<String>>,
+    /// Whether the function's size made the analysis call more divergent than it otherwise would.
+    coarse: bool,
 }
 
 #[derive(Serialize)]
@@ -85,11 +87,18 @@ impl Report<'_> {
             branches: self.branches().collect(),
             loops: self.loops(),
             irreducible_cycles: cycles.map(|cycle| self.block_names(cycle)).collect(),
+            coarse: self.analysis.is_coarse(),
         }
     }
 
     pub fn write_divergence(&self, out: &mut dyn Write) -> fmt::Result {
         writeln!(out, "Divergence for function '{}':", self.analysis.function.name)?;
+        if self.analysis.is_coarse() {
+            writeln!(
+                out,
+                "  (the function is large, so some uniform values may be called divergent)"
+            )?;
+        }
         for ValueSummary { name, uniformity, lane_stride } in self.values() {
             let stride = lane_stride.filter(|_| uniformity == Level::Divergent);
             writeln!(
@@ -110,9 +119,12 @@ impl Report<'_> {
         let Analysis { function, flow: Flow { dfs, dominators, .. }, post_dominators, .. } =
             self.analysis;
         let cfg = &function.cfg;
-        let deciders = post_dominators.control_dependences();
+        let ControlDependence { deciders, is_exact } = post_dominators.control_dependence();
         let name = |block: Option<Block>| block.map_or("none", |block| &self.names.blocks[block]);
         writeln!(out, "Dominators for function '{}':", function.name)?;
+        if !is_exact {
+            writeln!(out, "  (control dependence is too large to list)")?;
+        }
         for (block, label) in self.names.blocks.iter_enumerated() {
             if !dfs.reaches(block) {
                 writeln!(out, "  {label}: unreachable")?;
@@ -120,7 +132,7 @@ impl Report<'_> {
             }
             let (idom, ipdom) = (name(dominators.idom(block)), name(post_dominators.ipdom(block)));
             write!(out, "  {label}: idom {idom}, ipdom {ipdom}")?;
-            if !deciders[block].is_empty() {
+            if is_exact && !deciders[block].is_empty() {
                 write!(
                     out,
                     ", control dependent on {}",

@@ -26,6 +26,7 @@ use cost::Cost;
 use dag::Node;
 use problem::{Problem, problems};
 
+use crate::limits::REGION_INSTRUCTIONS;
 use crate::machine::{Edit, Editor, Function, Pressure, forecast};
 use crate::options::{Breaking, Options, Scheduler};
 use crate::session::RegionStats;
@@ -60,8 +61,8 @@ fn break_anti_dependences(editor: &mut Editor, job: &Job) {
         .into_iter()
         .filter_map(find)
         .collect();
-    for (span, hazards) in found.iter().rev() {
-        rename::break_hazards(editor, span, hazards);
+    for spans in found.chunk_by(|a, b| a.0.block == b.0.block) {
+        rename::break_hazards(editor, spans);
     }
 }
 
@@ -69,6 +70,14 @@ fn reorder(function: &Function, job: &mut Job) -> Vec<Edit> {
     let options = job.options;
     let pressure = Pressure::compute(function);
     let problems = problems(function, &pressure, job.aliases, options);
+    if function.is_ssa
+        && problems.iter().any(|problem| problem.insts().len() == REGION_INSTRUCTIONS)
+    {
+        job.missed(
+            "RegionCut",
+            format!("scheduled a long block in pieces of {REGION_INSTRUCTIONS} instructions"),
+        );
+    }
     let limit = forecast::headroom(
         &function.occupancy(),
         target_peak(function, &pressure, &problems, options),
@@ -164,7 +173,7 @@ fn show(problem: &Problem, order: Option<Vec<Node>>, limit: u32, job: &mut Job) 
     let after = order.as_ref().unwrap_or(&before);
     let (block, start) = (problem.span.block, problem.span.range.start);
     if prints {
-        job.listing += &format!(
+        job.notes.listing += &format!(
             "{}, {pass}, {block} at {start}: {} instructions, critical path {} cycles\n",
             function.name,
             before.len(),
@@ -172,11 +181,11 @@ fn show(problem: &Problem, order: Option<Vec<Node>>, limit: u32, job: &mut Job) 
         );
     }
     if options.print_sched {
-        job.listing += &listing::table(function, region, after, limit);
+        job.notes.listing += &listing::table(function, region, after, limit);
     }
     if options.dot_sched.is_some() {
         let name = format!("{}.{pass}.{block}.{start}.dot", listing::file_stem(&function.name));
-        job.graphs.push((name, listing::dot(function, region)));
+        job.notes.graphs.push((name, listing::dot(function, region)));
     }
     if let Some(mut stats) = stats {
         let (registers, lean) =

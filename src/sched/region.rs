@@ -3,17 +3,15 @@
 use std::ops::Range;
 
 use index_vec::{IndexVec, define_index_type};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::dag::{Dag, Node};
 use super::progress::{Clock, Tracker};
 use crate::graph::Block;
+use crate::limits::REGION_INSTRUCTIONS;
 use crate::machine::{AliasOracle, Effect, Function, Inst, Pressure, Reg};
 use crate::options::{Direction, Options};
-
-/// Longer runs are cut, because list scheduling is quadratic in the worst case.
-const MAX_NODES: usize = 2048;
 
 define_index_type! {
     /// What one definition puts in a register, or what the register holds on entry.
@@ -52,7 +50,9 @@ pub fn spans(function: &Function) -> Vec<Span> {
         let mut start = 0;
         for run in insts.split(|&inst| function[inst].operation.effect == Effect::Boundary) {
             let end = start + run.len();
-            let pieces = (start..end).step_by(MAX_NODES).map(|at| at..end.min(at + MAX_NODES));
+            let pieces = (start..end)
+                .step_by(REGION_INSTRUCTIONS)
+                .map(|at| at..end.min(at + REGION_INSTRUCTIONS));
             spans.extend(pieces.filter(|range| range.len() > 1).map(|range| Span { block, range }));
             start = end + 1;
         }
@@ -116,17 +116,15 @@ impl Region {
             );
         }
 
-        let mut live: FxHashSet<Reg> =
-            pressure.liveness.live_out[span.block].iter().copied().collect();
-        for &inst in block[span.range.end..].iter().rev() {
-            function[inst].defs.iter().for_each(|reg| _ = live.remove(reg));
-            live.extend(function[inst].local_uses());
-        }
-        let mut through = 0;
-        for reg in live {
-            match current.get(&reg) {
-                Some(&value) => values[value].live_out = true,
-                None => through += function.weights[reg],
+        let last = Node::new(insts.len() - 1);
+        let mut through = pressure.after[insts[last]];
+        for (&reg, &value) in &current {
+            let value = &mut values[value];
+            let last_named = value.readers.last().copied().or(value.writer);
+            value.live_out =
+                last_named.is_some_and(|node| pressure.outlives(function, reg, insts[node]));
+            if value.live_out || value.writer == Some(last) {
+                through -= value.weight;
             }
         }
 

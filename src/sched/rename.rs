@@ -42,19 +42,25 @@ pub fn hazards(function: &Function, region: &Region, breaking: Breaking) -> Vec<
     hazards
 }
 
-/// The spans of the same block that follow this one shift by the copies.
-pub fn break_hazards(editor: &mut Editor, span: &Span, hazards: &[Hazard]) {
-    let mut copies = vec![];
-    for &Hazard { writer, reg: from, ref readers, is_last_write } in hazards {
-        editor.edit(Edit::Redefine { inst: writer, from });
-        let to = editor.function().bits.last_idx();
-        readers.iter().for_each(|&inst| editor.edit(Edit::Rename { inst, edge: None, from, to }));
-        if is_last_write {
-            editor.edit(Edit::Copy { from: to, to: from });
-            copies.push(editor.function().insts.last_idx());
+/// Breaks the hazards of one block's spans.
+pub fn break_hazards(editor: &mut Editor, spans: &[(Span, Vec<Hazard>)]) {
+    let block = spans[0].0.block;
+    // Each instruction with the old index that it goes before. The sort below is stable.
+    let mut placed = vec![];
+    for (span, hazards) in spans {
+        for &Hazard { writer, reg: from, ref readers, is_last_write } in hazards {
+            editor.edit(Edit::Redefine { inst: writer, from });
+            let to = editor.function().bits.last_idx();
+            readers
+                .iter()
+                .for_each(|&inst| editor.edit(Edit::Rename { inst, edge: None, from, to }));
+            if is_last_write {
+                editor.edit(Edit::Copy { from: to, to: from });
+                placed.push((span.range.end, editor.function().insts.last_idx()));
+            }
         }
     }
-    let mut order = editor.function().blocks[span.block].clone();
-    order.splice(span.range.end..span.range.end, copies);
-    editor.edit(Edit::Arrange { block: span.block, order });
+    placed.extend(editor.function().blocks[block].iter().copied().enumerate());
+    placed.sort_by_key(|&(index, _)| index);
+    editor.edit(Edit::Arrange { block, order: placed.into_iter().map(|(_, inst)| inst).collect() });
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::options::{OptionError, Options};
+use crate::symbol::ptx_name;
 
 const FORMAT: u32 = 1;
 
@@ -37,7 +38,7 @@ impl Tuning {
             .map_err(|problem| format!("cannot use the tuning file {}: {problem}", path.display()))
     }
 
-    fn parse(text: &str) -> Result<Tuning, String> {
+    pub fn parse(text: &str) -> Result<Tuning, String> {
         #[derive(Deserialize)]
         struct Header {
             format: u32,
@@ -56,16 +57,7 @@ impl Tuning {
 
     /// The settings for a function that is named as in the IR.
     pub fn settings(&self, function: &str, is_kernel: bool) -> Option<&Settings> {
-        // The back end respells the names of internal functions that PTX could not hold.
-        let spell = |byte: u8| match byte {
-            b'_' | b'$' | b'0'..=b'9' | b'a'..=b'z' | b'A'..=b'Z' => char::from(byte).to_string(),
-            _ => "_$_".into(),
-        };
-        if is_kernel {
-            self.kernels.get(&function.bytes().map(spell).collect::<String>())
-        } else {
-            Some(&self.device_functions)
-        }
+        if is_kernel { self.kernels.get(&ptx_name(function)) } else { Some(&self.device_functions) }
     }
 }
 

@@ -17,11 +17,10 @@ use crate::adce::{self, Sweep};
 use crate::divergence::{Analysis, Assumptions};
 use crate::graph::{Block, Flow};
 use crate::ir::Slots;
-use crate::options::Options;
-use crate::session::Session;
+use crate::options::{Fault, Options};
 
 /// Returns whether it changed the function.
-type Pass = fn(&Session, FunctionHandle) -> bool;
+type Pass = fn(FunctionHandle, &Options) -> bool;
 
 pub fn pass_named(name: &str) -> Option<Pass> {
     Some(match name {
@@ -33,41 +32,38 @@ pub fn pass_named(name: &str) -> Option<Pass> {
     })
 }
 
-/// The options to transform a function with, if it may be changed at all.
-fn options_for(session: &Session, function: FunctionHandle) -> Option<Options> {
-    session.options_for(&function.name(), function.is_kernel()).filter(|_| function.is_for_nvptx())
-}
-
-fn run_stage(session: &Session, function: FunctionHandle) -> bool {
-    let Some(options) = options_for(session, function).filter(|options| options.ir) else {
+fn run_stage(function: FunctionHandle, options: &Options) -> bool {
+    if !options.ir {
         return false;
-    };
-    let mut changed = options.adce && run_adce(session, function);
-    changed |= options.dead_slots && run_dead_slots(session, function);
+    }
+    options.fail_if_asked(Fault::Ir);
+    let mut changed = options.adce && run_adce(function, options);
+    changed |= options.dead_slots && run_dead_slots(function, options);
     changed |= options.atomic_fences && fences::run(function);
     changed
 }
 
-fn run_late_stage(session: &Session, function: FunctionHandle) -> bool {
-    let options =
-        options_for(session, function).filter(|options| options.ir && options.reassociate);
-    options.is_some_and(|options| reassociate::run(function, options.recurrence_chain_limit))
+fn run_late_stage(function: FunctionHandle, options: &Options) -> bool {
+    if !options.ir {
+        return false;
+    }
+    options.fail_if_asked(Fault::LateIr);
+    options.reassociate && reassociate::run(function, options.recurrence_chain_limit)
 }
 
-fn run_adce(session: &Session, function: FunctionHandle) -> bool {
-    let Some(options) = options_for(session, function) else { return false };
+fn run_adce(function: FunctionHandle, options: &Options) -> bool {
     let snapshot = Snapshot::take(function);
     let flow = Flow::compute(&snapshot.function.cfg);
     let remarks = Remarks::new(function.for_shim(), "heddle-adce");
     if remarks.are_wanted {
-        let analysis = Analysis::alone(&snapshot.function, Assumptions::from(&options));
+        let analysis = Analysis::alone(&snapshot.function, Assumptions::from(options));
         for (value, rule) in adce::kept_in_divergent_regions(&analysis) {
             let message =
                 format!("kept in a divergent region, with the branches to it (R1, R3): {rule}");
             remarks.noted("Kept", Some(snapshot.values[value]), &message);
         }
     }
-    let sweep = adce::plan(&snapshot.function, &flow, None, &options);
+    let sweep = adce::plan(&snapshot.function, &flow, None, options);
     if sweep.is_empty() {
         return false;
     }
@@ -78,11 +74,13 @@ fn run_adce(session: &Session, function: FunctionHandle) -> bool {
     true
 }
 
-fn run_dead_slots(session: &Session, function: FunctionHandle) -> bool {
-    let Some(options) = options_for(session, function) else { return false };
+fn run_dead_slots(function: FunctionHandle, options: &Options) -> bool {
+    if !function.has_stack_slots() {
+        return false;
+    }
     let snapshot = Snapshot::take(function);
     let code = &snapshot.function;
-    let sweep = adce::plan(code, &Flow::compute(&code.cfg), Some(&Slots::compute(code)), &options);
+    let sweep = adce::plan(code, &Flow::compute(&code.cfg), Some(&Slots::compute(code)), options);
     let writes = sweep.dead.iter().filter(|&&value| code[value].has_side_effects).count();
     if writes == 0 {
         return false;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
 
 use crate::graph::{Block, Cfg};
 use crate::llvm::bridge::{MachineView, OperandKind, RawInstruction, RawOperand};
@@ -37,6 +38,8 @@ pub struct Lowered {
     pub debug: IndexVec<Block, Vec<DebugInstruction>>,
     /// Debug instructions inside a call sequence, which travel with it.
     pub debug_in_calls: Vec<DebugInstruction>,
+    /// Of LLVM's instructions, whatever their kind.
+    pub instruction_count: u32,
 }
 
 pub fn lower(view: &MachineView) -> Lowered {
@@ -46,7 +49,8 @@ pub fn lower(view: &MachineView) -> Lowered {
         view,
         in_kernel: handle.is_kernel(),
         blocks: raw.blocks.iter().enumerate().map(|(i, b)| (b.number, Block::new(i))).collect(),
-        opcodes: BTreeMap::new(),
+        opcodes: FxHashMap::default(),
+        operations: FxHashMap::default(),
     };
     let successors =
         raw.blocks.iter().map(|b| b.successors.iter().map(|s| lowering.blocks[s]).collect());
@@ -101,7 +105,8 @@ pub fn lower(view: &MachineView) -> Lowered {
         weights: IndexVec::new(),
         has_fixed_unrolling: raw.blocks.iter().map(|block| block.has_fixed_unrolling).collect(),
     };
-    Lowered { function: function.prepare(), sources, debug, debug_in_calls }
+    let instruction_count = raw.blocks.iter().map(|block| block.instructions.len() as u32).sum();
+    Lowered { function: function.prepare(), sources, debug, debug_in_calls, instruction_count }
 }
 
 fn launch_bounds(function: FunctionHandle, shared_bytes: u64) -> LaunchBounds {
@@ -147,7 +152,9 @@ struct Lowering<'a> {
     /// By LLVM's number, which has gaps.
     blocks: BTreeMap<i64, Block>,
     /// Names and mnemonics.
-    opcodes: BTreeMap<u32, (Rc<str>, String)>,
+    opcodes: FxHashMap<u32, (Rc<str>, String)>,
+    /// By the opcode and all else that its description depends on. Asm is classified each time.
+    operations: FxHashMap<(u32, Option<u32>, bool, bool), Operation>,
 }
 
 impl Lowering<'_> {
@@ -164,7 +171,7 @@ impl Lowering<'_> {
             incoming: vec![],
             address: address(raw),
         };
-        let operation = effects::classify(&Description {
+        let description = Description {
             name,
             text: if raw.assembly.is_empty() { mnemonic } else { &raw.assembly },
             space: raw.has_memory_operand.then(|| Space::from_number(raw.address_space)),
@@ -173,8 +180,17 @@ impl Lowering<'_> {
             in_kernel: self.in_kernel,
             results: instruction.defs.len(),
             reads_registers: !instruction.uses.is_empty(),
-        });
-        instruction.operation = operation;
+        };
+        let key = (
+            raw.opcode,
+            raw.has_memory_operand.then_some(raw.address_space),
+            raw.is_ordered,
+            description.reads_registers,
+        );
+        instruction.operation = match &**name {
+            "INLINEASM" => effects::classify(&description),
+            _ => *self.operations.entry(key).or_insert_with(|| effects::classify(&description)),
+        };
         // Nothing else tracks physical registers.
         if raw.operands.iter().any(|operand| operand.kind == OperandKind::PhysicalDef) {
             instruction.operation.effect = Operation::UNKNOWN.effect;

@@ -1,0 +1,191 @@
+//! From a file of IR to PTX: the steps and arguments that `compile` and `report` share.
+
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+
+use super::libdevice::Libdevice;
+use super::source::InputFile;
+use super::target::{Target, TargetArguments};
+use super::{Failure, files, unsupported};
+use crate::llvm::{self, Context, Module, Output};
+use crate::options::Options;
+use crate::session::Session;
+use crate::tune::Tuning;
+
+#[derive(clap::Args)]
+pub struct BuildArguments {
+    #[command(flatten)]
+    pub file: InputFile,
+    #[command(flatten)]
+    target: TargetArguments,
+    /// Run LLVM's O3 pipeline on the IR first
+    #[arg(long)]
+    optimize: bool,
+    /// Link what the IR needs from this libdevice, or from `none` [default: the one beside ptxas]
+    #[arg(long, value_name = "FILE")]
+    libdevice: Option<PathBuf>,
+    /// Set one of Heddle's options; --help lists them
+    #[arg(long, value_name = "NAME=VALUE")]
+    set: Vec<String>,
+    /// Pass a flag to LLVM, such as -fp-contract=fast or -pass-remarks=heddle
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    llvm: Vec<String>,
+}
+
+impl BuildArguments {
+    pub fn options(&self) -> Result<Options, Failure> {
+        let mut options = Options::default();
+        for setting in &self.set {
+            let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
+            options.set(name, value).map_err(|error| Failure::Usage(error.to_string()))?;
+        }
+        Ok(options)
+    }
+
+    /// The output that `-o` names, or else the input with another extension.
+    pub fn output(&self, named: Option<&Path>, extension: &str) -> PathBuf {
+        match named {
+            Some(path) => path.into(),
+            None if files::is_standard_stream(&self.file.input) => "-".into(),
+            None => self.file.input.with_extension(extension),
+        }
+    }
+}
+
+/// The input files, read once. Each build parses them anew, since it uses its module up.
+pub struct Builder<'a> {
+    arguments: &'a BuildArguments,
+    input: Vec<u8>,
+    libdevice: Libdevice,
+    /// What the option `tuning` replays.
+    pub tuning: Option<Tuning>,
+    noted: Once,
+}
+
+impl<'a> Builder<'a> {
+    /// Reads the inputs, and makes sure that `outputs` can be written without harming them.
+    pub fn new(
+        arguments: &'a BuildArguments,
+        options: &Options,
+        outputs: &[&Path],
+    ) -> Result<Builder<'a>, Failure> {
+        let inputs = [
+            Some(&*arguments.file.input),
+            arguments.libdevice.as_deref(),
+            options.tuning.as_deref(),
+        ];
+        files::require_distinct(&inputs.into_iter().flatten().collect::<Vec<_>>(), outputs)?;
+        llvm::set_llvm_flags(&arguments.llvm).map_err(Failure::Usage)?;
+        let builder = Builder {
+            arguments,
+            input: files::read(&arguments.file.input)?,
+            // With both stages off the PTX is llc's, and llc links nothing.
+            libdevice: Libdevice::new(
+                arguments.libdevice.as_deref(),
+                options.ir || options.machine,
+            )?,
+            tuning: options
+                .tuning
+                .as_deref()
+                .map(Tuning::read)
+                .transpose()
+                .map_err(Failure::Input)?,
+            noted: Once::new(),
+        };
+        files::require_writable(outputs)?;
+        Ok(builder)
+    }
+
+    /// The input, if it is something to compile, and what to compile it for.
+    pub fn parse<'c>(&self, context: &'c Context) -> Result<(Module<'c>, Target), String> {
+        let name = self.arguments.file.name();
+        let module = self.arguments.file.parse(&self.input, context)?;
+        require_nvptx64(&module.triple(), &name)?;
+        module.require_printable().map_err(|problem| format!("{name}: {problem}"))?;
+        let target = self.arguments.target.resolve(&module);
+        Ok((module, target))
+    }
+
+    /// The module as Heddle's first pass gets it: linked, and optimised if that is wanted.
+    pub fn prepare<'c>(
+        &self,
+        context: &'c Context,
+        output: &Output,
+    ) -> Result<(Module<'c>, Target), String> {
+        let name = self.arguments.file.name();
+        let (mut module, target) = self.parse(context)?;
+        let mut machine = target.machine();
+        let mut supply = |module: &mut Module<'c>| {
+            let is_linked = self
+                .libdevice
+                .supply(module, context, output)
+                .map_err(|problem| format!("{name}: {problem}"))?;
+            module.adopt(&mut machine);
+            if is_linked { module.run_passes("always-inline", &machine) } else { Ok(()) }
+        };
+        supply(&mut module)?;
+        if self.arguments.optimize {
+            module.run_passes("default<O3>", &target.machine())?;
+            // The optimiser makes math intrinsics of its own, such as a tangent of a quotient.
+            supply(&mut module)?;
+        }
+        self.noted.call_once(|| {
+            let missing = module.libdevice_imports().into_iter().take(1);
+            let missing = missing.map(|symbol| {
+                format!(
+                    "{symbol} stays undefined, and ptxas will ask for it; --libdevice FILE links it"
+                )
+            });
+            module
+                .notes()
+                .into_iter()
+                .chain(missing)
+                .for_each(|note| eprintln!("heddle: note: {name}: {note}"));
+        });
+        Ok((module, target))
+    }
+
+    pub fn build(&self, session: &Session, wants_remarks: bool) -> Result<Output, String> {
+        let output = Output::new(wants_remarks);
+        let outcome = llvm::isolate(|| {
+            let context = Context::new();
+            let (module, target) = self.prepare(&context, &output)?;
+            module.emit(&mut target.machine(), session, &output);
+            Ok(())
+        });
+        match (outcome, output.errors()) {
+            (Ok(Ok(())), None) => Ok(output),
+            (Ok(Err(problem)), _) | (_, Some(problem)) => Err(problem),
+            (Err(reason), None) => Err(self.explain_fatal_error(&reason)),
+        }
+    }
+
+    fn explain_fatal_error(&self, reason: &str) -> String {
+        let explained = llvm::isolate(|| {
+            let (context, output) = (Context::new(), Output::new(false));
+            let (module, target) = self.prepare(&context, &output).ok()?;
+            Some(unsupported::explain(reason, &module, &target))
+        });
+        format!(
+            "{}: {}",
+            self.arguments.file.name(),
+            explained.ok().flatten().as_deref().unwrap_or(reason)
+        )
+    }
+}
+
+fn require_nvptx64(triple: &str, name: &str) -> Result<(), String> {
+    let problem = match triple.split('-').next() {
+        None | Some("" | "nvptx64") => return Ok(()),
+        Some("nvptx") => {
+            "uses 32-bit addresses, which ptxas no longer takes; build it for nvptx64".into()
+        }
+        Some(other @ ("amdgcn" | "spir64" | "spirv64")) => {
+            format!("is IR for {other}, not for NVIDIA's GPUs")
+        }
+        Some(other) => format!(
+            "is host IR for {other}, not device IR; clang makes that with --cuda-device-only"
+        ),
+    };
+    Err(format!("{name} {problem}"))
+}

@@ -1,0 +1,62 @@
+//! The GPU and the PTX version to compile for.
+
+use crate::llvm::{self, Module};
+
+const DEFAULT_GPU: &str = "sm_90";
+
+#[derive(clap::Args)]
+pub struct TargetArguments {
+    /// The GPU, such as sm_80 or sm_90a [default: the one that the IR names, or else sm_90]
+    #[arg(long, value_parser = parse_gpu)]
+    arch: Option<String>,
+    /// The PTX version, such as 8.8 [default: the one that the IR names, or else the GPU's lowest]
+    #[arg(long, value_name = "VERSION", value_parser = parse_ptx_version)]
+    ptx_version: Option<u32>,
+}
+
+#[derive(Clone)]
+pub struct Target {
+    pub gpu: String,
+    /// Ten times the version; none for the GPU's lowest.
+    pub ptx_version: Option<u32>,
+}
+
+impl TargetArguments {
+    /// clang records its GPU and PTX version on each function. The version serves only that GPU.
+    pub fn resolve(&self, module: &Module) -> Target {
+        let recorded = module.function_attribute("target-cpu").and_then(|gpu| parse_gpu(&gpu).ok());
+        let gpu = self.arch.as_deref().or(recorded.as_deref()).unwrap_or(DEFAULT_GPU);
+        let ptx_version = self.ptx_version.or_else(|| {
+            let features = module
+                .function_attribute("target-features")
+                .filter(|_| recorded.as_deref() == Some(gpu))?;
+            let versions =
+                features.split(',').filter_map(|name| name.strip_prefix("+ptx")?.parse().ok());
+            versions.filter(|version| llvm::known_ptx_versions().contains(version)).max()
+        });
+        Target { gpu: gpu.into(), ptx_version }
+    }
+}
+
+impl Target {
+    pub fn machine(&self) -> llvm::Target {
+        llvm::Target::new(&self.gpu, self.ptx_version)
+    }
+}
+
+pub fn spell_version(version: u32) -> String {
+    format!("{}.{}", version / 10, version % 10)
+}
+
+fn parse_gpu(name: &str) -> Result<String, String> {
+    let known = llvm::known_gpus();
+    let found = known.iter().find(|gpu| *gpu == name).cloned();
+    found.ok_or_else(|| format!("the GPUs are {}", known.join(", ")))
+}
+
+fn parse_ptx_version(text: &str) -> Result<u32, String> {
+    let known = || llvm::known_ptx_versions().into_iter();
+    known().find(|&version| spell_version(version) == text).ok_or_else(|| {
+        format!("the versions are {}", known().map(spell_version).collect::<Vec<_>>().join(", "))
+    })
+}

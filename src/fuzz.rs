@@ -1,0 +1,121 @@
+//! What must hold of each parser that Heddle has, whatever it is given.
+//!
+//! The targets in `fuzz/` call these, and so does the test below, on mutations of their seeds.
+
+use crate::assembler;
+use crate::divergence::Level;
+use crate::input;
+use crate::machine::{Effect, Gpu, asm};
+use crate::options::Options;
+use crate::tune::Tuning;
+
+/// Lines of `NAME=VALUE`. A refused value changes nothing, and an accepted one prints as itself.
+pub fn options(bytes: &[u8]) {
+    let mut options = Options::default();
+    for (name, value) in
+        String::from_utf8_lossy(bytes).lines().filter_map(|line| line.split_once('='))
+    {
+        let before = options.clone();
+        if options.set(name, value).is_err() {
+            assert_eq!(options, before);
+            continue;
+        }
+        let (_, shown) =
+            options.values().into_iter().find(|(known, _)| known == name).expect("it was set");
+        let mut again = before;
+        again.set(name, &shown).expect("what is shown can be set");
+        assert_eq!(again, options);
+    }
+}
+
+/// Inline assembly. Whatever is called free to move names no memory and nothing that changes,
+/// and stays so only while nothing of that kind is added.
+pub fn assembly(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let is_free = |text: &str, results, is_ordered| {
+        matches!(asm::classify(text, results, is_ordered).effect, Effect::Pure | Effect::Pinned)
+    };
+    for results in 0..3 {
+        let level = asm::variation(&text, results);
+        assert!(!is_free(&text, results, true));
+        if is_free(&text, results, false) {
+            for addition in ["st.global.u32 [$1], $2;", "mov.u32 $0, %clock;", "bar.sync 0;"] {
+                assert!(!is_free(&format!("{addition}\n{text}"), results, false));
+                assert!(!is_free(&format!("{text}\n{addition}"), results, false));
+            }
+        }
+        if level < Level::Divergent {
+            assert_eq!(
+                asm::variation(&format!("{text}\nmov.u32 $0, %laneid;"), results),
+                Level::Divergent
+            );
+        }
+    }
+}
+
+/// A tuning file. One that opens is written back whole.
+pub fn tuning(bytes: &[u8]) {
+    if let Ok(tuning) = Tuning::parse(&String::from_utf8_lossy(bytes)) {
+        let written = serde_json::to_string(&tuning).expect("its keys are strings");
+        assert_eq!(Tuning::parse(&written), Ok(tuning));
+    }
+}
+
+/// PTX, ptxas's log and nvdisasm's listing, all in one text. No kernel is made up.
+pub fn tool_output(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let gpu = Gpu::named("sm_90");
+    for kernel in assembler::read_reports(&text, gpu, &text, &text).into_iter().flatten() {
+        assert!(text.contains(&kernel.name) && kernel.warps <= gpu.max_warps);
+    }
+}
+
+/// A file that is not IR. Its explanation is short, and safe to print on a terminal.
+pub fn input(bytes: &[u8]) {
+    let text = input::decode(bytes);
+    let message = input::explain(&text, "k.ll", &String::from_utf8_lossy(&text));
+    assert!(
+        message.chars().count() < 3000 && !message.contains(|c: char| c.is_control() && c != '\n')
+    );
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    fn mutate(rng: &mut fastrand::Rng, seeds: &[Vec<u8>]) -> Vec<u8> {
+        let mut bytes = rng.choice(seeds).unwrap().clone();
+        for _ in 0..rng.usize(..4) {
+            let (at, other) = (rng.usize(..=bytes.len()), rng.choice(seeds).unwrap());
+            let from = rng.usize(..other.len());
+            let piece = match rng.u8(..4) {
+                0 => vec![rng.u8(..)],
+                1 => b"4294967295".to_vec(),
+                _ => other[from..other.len().min(from + rng.usize(..20))].to_vec(),
+            };
+            bytes.splice(at..bytes.len().min(at + rng.usize(..6)), piece);
+        }
+        bytes
+    }
+
+    #[test]
+    fn every_property_holds_on_the_seeds_and_their_mutations() {
+        type Property = fn(&[u8]);
+        let properties: [(&str, Property); 5] = [
+            ("options", super::options),
+            ("assembly", super::assembly),
+            ("tuning", super::tuning),
+            ("tool_output", super::tool_output),
+            ("input", super::input),
+        ];
+        for (name, property) in properties {
+            let folder = fs::read_dir(format!("{}/tests/seeds/{name}", env!("CARGO_MANIFEST_DIR")));
+            let mut seeds: Vec<Vec<u8>> =
+                folder.unwrap().map(|file| fs::read(file.unwrap().path()).unwrap()).collect();
+            seeds.sort();
+            seeds.iter().for_each(|seed| property(seed));
+            let mut rng = fastrand::Rng::with_seed(1);
+            (0..5000).for_each(|_| property(&mutate(&mut rng, &seeds)));
+        }
+    }
+}

@@ -1,0 +1,33 @@
+//! The sizes past which Heddle does less, or refuses. `docs/limits.md` states them for users.
+//!
+//! Each bounds work that would otherwise grow faster than the input. All count steps or entries,
+//! so the output never depends on the clock. The corpus stays far below every one.
+
+/// The command refuses a larger file.
+pub const INPUT_BYTES: u64 = 1 << 30;
+/// The memory that reading a file may take: this, and so much for each byte.
+pub const PARSER_BYTES: u64 = 2 << 30;
+pub const PARSER_BYTES_PER_BYTE: u64 = 256;
+/// The command refuses loops nested deeper. LLVM's printer is cubic in the depth: at this one it
+/// takes a minute and writes 8 GB.
+pub const LOOP_DEPTH: u32 = 2000;
+
+/// The entries of all dominance frontiers of one graph. Past it, plain edges stand in for them.
+pub const FRONTIER_ENTRIES: usize = 1 << 20;
+/// The steps spent on finding where branches meet. Past it, every later merge counts as a join.
+pub const JOIN_STEPS: usize = 1 << 22;
+/// A function's values times its block's threads. Past it, the block shape is not used.
+pub const THREAD_TABLE_ENTRIES: usize = 1 << 24;
+
+/// The registers live into each block, summed. Past it, the machine stage leaves the function alone.
+pub const LIVE_ENTRIES: usize = 1 << 20;
+/// Each attempt to lower the peak surveys the whole function. These bound the attempts, and the
+/// instructions and live entries that they look at together.
+pub const ATTEMPTS: usize = 64;
+pub const SURVEYED_INSTRUCTIONS: usize = 1_000_000;
+pub const SURVEYED_LIVE_ENTRIES: usize = 1 << 22;
+/// The values that one minimum cut weighs; it is quadratic in them. With more than this live at
+/// the peak, nothing could bring a kernel near the 255 registers that it may have.
+pub const CUT_VALUES: usize = 2048;
+/// Longer runs of instructions are cut, because list scheduling is quadratic in the worst case.
+pub const REGION_INSTRUCTIONS: usize = 2048;

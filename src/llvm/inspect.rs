@@ -1,0 +1,180 @@
+//! What the command asks about a module before and after it compiles it.
+
+use std::collections::BTreeSet;
+use std::ffi::CStr;
+
+use inkwell::attributes::AttributeLoc;
+use inkwell::module::Linkage;
+use inkwell::values::{
+    AnyValue, AsValueRef, BasicValue, BasicValueEnum, FunctionValue, GlobalValue, InstructionValue,
+};
+
+use super::Module;
+use super::handle::{FunctionHandle, calls_of};
+use super::ir::Snapshot;
+use crate::graph::{Cfg, Dfs, DomTree, LoopForest};
+use crate::symbol;
+
+/// How many different calls of an intrinsic a probe holds.
+const PROBED_CALLS: usize = 16;
+
+fn name_of(global: GlobalValue) -> String {
+    global.get_name().to_string_lossy().into_owned()
+}
+
+fn is_used(global: GlobalValue) -> bool {
+    global.as_pointer_value().get_first_use().is_some()
+}
+
+impl<'c> Module<'c> {
+    pub fn triple(&self) -> String {
+        self.0.get_triple().as_str().to_string_lossy().into_owned()
+    }
+
+    /// The first value that any defined function gives a string attribute.
+    pub fn function_attribute(&self, name: &str) -> Option<String> {
+        self.definitions().find_map(|function| function.string_attribute(name))
+    }
+
+    /// The functions that it uses and does not define, intrinsics among them.
+    fn imports(&self) -> impl Iterator<Item = FunctionValue<'c>> {
+        let is_import = |global: GlobalValue| global.is_declaration() && is_used(global);
+        self.0.get_functions().filter(move |function| is_import(function.as_global_value()))
+    }
+
+    /// The functions with libdevice's prefix that it uses and does not define.
+    pub fn libdevice_imports(&self) -> Vec<String> {
+        let names = self.imports().map(|function| name_of(function.as_global_value()));
+        names.filter(|name| name.starts_with("__nv_")).collect()
+    }
+
+    /// What the back end would crash on, or print in a form that ptxas rejects.
+    pub fn require_printable(&self) -> Result<(), String> {
+        for function in self.imports().filter(|function| function.get_intrinsic_id() == 0) {
+            let name = name_of(function.as_global_value());
+            if name.starts_with("llvm.") {
+                return Err(format!("{name} is not an intrinsic that LLVM 22 knows"));
+            }
+        }
+        let is_printed = |function: &GlobalValue| {
+            is_used(*function)
+                || !function.is_declaration()
+                    && function.get_linkage() != Linkage::AvailableExternally
+        };
+        let functions =
+            self.0.get_functions().map(FunctionValue::as_global_value).filter(is_printed);
+        let is_data = |variable: &GlobalValue| {
+            variable.get_section().map(CStr::to_bytes) != Some(b"llvm.metadata")
+        };
+        for global in functions.chain(self.0.get_globals().filter(is_data)) {
+            let name = name_of(global);
+            let is_internal = matches!(global.get_linkage(), Linkage::Internal | Linkage::Private);
+            if !name.starts_with("llvm.")
+                && !name.starts_with("nvvm.")
+                && !symbol::is_spellable(&name, is_internal)
+            {
+                return Err(format!(
+                    "PTX cannot spell the symbol '{}'; use ASCII letters, digits, _ and $, \
+                     with no digit first, and none of PTX's own words",
+                    name.replace(char::is_control, "?")
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// A function whose loops nest deeper than `limit`, and that depth.
+    pub fn nest_deeper_than(&self, limit: u32) -> Option<(String, u32)> {
+        self.definitions().filter(|function| function.0.count_basic_blocks() > limit).find_map(
+            |function| {
+                let cfg = Snapshot::take(function).function.cfg;
+                let dfs = Dfs::compute(&cfg, Cfg::ENTRY);
+                let loops = LoopForest::compute(&cfg, &dfs, &DomTree::compute(&cfg, &dfs));
+                let depth =
+                    loops.ids().map(|id| loops[id].depth).max().filter(|&depth| depth > limit)?;
+                Some((function.name(), depth))
+            },
+        )
+    }
+
+    /// What a user may not expect of a module that does compile.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = vec![];
+        if !self.definitions().any(FunctionHandle::is_kernel) {
+            notes.push("there is no kernel; a kernel is defined with `ptx_kernel`".into());
+        }
+        let mut unoptimised =
+            self.definitions().filter(|f| f.has_attribute(AttributeLoc::Function, "optnone"));
+        notes.extend(unoptimised.next().map(|function| {
+            format!(
+                "'{}' is marked optnone, as by clang -O0, so nothing optimises it",
+                function.name()
+            )
+        }));
+        notes
+    }
+
+    /// A module of text that makes the same calls of an intrinsic, and nothing else. The
+    /// intrinsic's name may lack its types.
+    pub fn probe(&self, intrinsic: &str) -> String {
+        let overloads = self.imports().filter(|function| {
+            let name = name_of(function.as_global_value());
+            name.strip_prefix(intrinsic).is_some_and(|rest| {
+                rest.is_empty() || is_overloaded(*function) && rest.starts_with('.')
+            })
+        });
+        let calls =
+            overloads.flat_map(|callee| calls_of(callee).map(move |call| wrap(callee, call)));
+        let distinct: BTreeSet<(String, String)> = calls.collect();
+        let define = |(index, (result, rest))| format!("define {result} @probe{index}{rest}\n");
+        distinct.into_iter().take(PROBED_CALLS).enumerate().map(define).collect()
+    }
+}
+
+fn is_overloaded(intrinsic: FunctionValue) -> bool {
+    // SAFETY: the id is one that LLVM gave.
+    unsafe { llvm_sys::core::LLVMIntrinsicIsOverloaded(intrinsic.get_intrinsic_id()) != 0 }
+}
+
+/// A function that makes one call, as its result's type and all that follows its name. Constant
+/// numbers stay, since they choose the instruction; other operands become parameters.
+fn wrap(callee: FunctionValue, call: InstructionValue) -> (String, String) {
+    let (mut parameters, mut arguments) = (vec![], vec![]);
+    for index in 0..call.get_num_operands() - 1 {
+        // SAFETY: the operand exists, and only its type and text are read. inkwell has no type for
+        // some kinds of operand.
+        let (ty, number) = unsafe {
+            use llvm_sys::core::{LLVMGetOperand, LLVMIsAConstantInt, LLVMTypeOf};
+            let operand = LLVMGetOperand(call.as_value_ref(), index);
+            let number =
+                (!LLVMIsAConstantInt(operand).is_null()).then(|| BasicValueEnum::new(operand));
+            (type_text(LLVMTypeOf(operand)), number)
+        };
+        match number {
+            Some(number) => arguments.push(number.print_to_string().to_string()),
+            None => {
+                parameters.push(format!("{ty} %p{index}"));
+                arguments.push(format!("{ty} %p{index}"));
+            }
+        }
+    }
+    let result = callee.get_type().get_return_type().map(|ty| ty.print_to_string().to_string());
+    let (name, arguments) = (name_of(callee.as_global_value()), arguments.join(", "));
+    let body = match &result {
+        Some(ty) => format!("%r = call {ty} @{name}({arguments}) ret {ty} %r"),
+        None => format!("call void @{name}({arguments}) ret void"),
+    };
+    (result.unwrap_or_else(|| "void".into()), format!("({}) {{ {body} }}", parameters.join(", ")))
+}
+
+/// # Safety
+/// The type must be live.
+unsafe fn type_text(ty: llvm_sys::prelude::LLVMTypeRef) -> String {
+    // SAFETY: LLVM returns a C string, which is ours to free.
+    unsafe {
+        let raw = llvm_sys::core::LLVMPrintTypeToString(ty);
+        let text = CStr::from_ptr(raw).to_string_lossy().into_owned();
+        llvm_sys::core::LLVMDisposeMessage(raw);
+        text
+    }
+}

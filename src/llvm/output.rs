@@ -1,0 +1,70 @@
+//! What the back end produces, kept where it survives a fatal error.
+
+use std::io::{self, Read, Seek, Write};
+use std::sync::Mutex;
+
+use tempfile::SpooledTempFile;
+
+use crate::session::lock;
+
+/// PTX beyond this size waits in a temporary file: LLVM's comments on a deep nest run to gigabytes.
+const BYTES_IN_MEMORY: usize = 8 << 20;
+
+pub struct Output {
+    ptx: Mutex<io::Result<SpooledTempFile>>,
+    errors: Mutex<Vec<String>>,
+    remarks: Option<Mutex<Vec<u8>>>,
+}
+
+impl Output {
+    pub fn new(wants_remarks: bool) -> Output {
+        Output {
+            ptx: Mutex::new(Ok(SpooledTempFile::new(BYTES_IN_MEMORY))),
+            errors: Mutex::default(),
+            remarks: wants_remarks.then(Mutex::default),
+        }
+    }
+
+    pub(super) fn add_ptx(&self, bytes: &[u8]) {
+        let mut ptx = lock(&self.ptx);
+        if let Ok(Err(error)) = ptx.as_mut().map(|file| file.write_all(bytes)) {
+            *ptx = Err(error);
+        }
+    }
+
+    pub(super) fn add_error(&self, message: String) {
+        lock(&self.errors).push(message);
+    }
+
+    pub(super) fn wants_remarks(&self) -> bool {
+        self.remarks.is_some()
+    }
+
+    pub(super) fn add_remarks(&self, bytes: &[u8]) {
+        self.remarks.iter().for_each(|yaml| lock(yaml).extend(bytes));
+    }
+
+    /// The errors that LLVM has reported, one to a line.
+    pub fn errors(&self) -> Option<String> {
+        let mut errors = lock(&self.errors);
+        errors.dedup();
+        (!errors.is_empty()).then(|| errors.join("\n"))
+    }
+
+    /// Heddle's remarks as YAML, if they were wanted.
+    pub fn remarks(&self) -> Option<Vec<u8>> {
+        self.remarks.as_ref().map(|yaml| lock(yaml).clone())
+    }
+
+    pub fn into_ptx(self) -> Result<impl Read, String> {
+        let ptx = self.ptx.into_inner().expect("writing does not panic");
+        ptx.and_then(|mut file| file.rewind().map(|()| file))
+            .map_err(|error| format!("cannot keep the PTX in a temporary file: {error}"))
+    }
+
+    pub fn into_text(self) -> Result<String, String> {
+        let mut bytes = vec![];
+        self.into_ptx()?.read_to_end(&mut bytes).map_err(|error| error.to_string())?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}

@@ -1,0 +1,148 @@
+"""Put random kernels through every strategy, and check what must hold of each build.
+
+- The checker and LLVM's machine verifier pass it, and ptxas accepts it.
+- ptx_equiv.py finds it equal to the build with `machine=off`.
+- A second run gives the same bytes.
+- Debug info changes no instruction, unless it does in LLVM alone.
+- Every access, barrier and call keeps its source line.
+
+heddle, opt and ptxas come from PATH.
+"""
+
+import argparse
+import itertools
+import os
+import random
+import re
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import random_kernel
+from equivalence import PTX_EQUIV, CheckFailed, assemble, run
+
+STRATEGIES = ["list-ilp", "list-burr", "list-hybrid", "source", "converge", "exact", "random"]
+VARIATIONS = [
+    "remat-percent=100",
+    "remat-float=on",
+    "hoist=off",
+    "sched-direction=bottom-up",
+    "priority=lexicographic",
+    "topo-sort-begin=off",
+    "schedmodel=off",
+    "disable-sched-cycles=on",
+    "memdep-block-scan-limit=2",
+    "memdep-block-number-limit=1",
+    "break-anti-dependencies=all",
+    "enable-cyclic-critical-path=on",
+    "exact-budget=40",
+    "superiority=off",
+    "max-edits=3",
+]
+HAS_A_LINE = re.compile(r"(st\.(global|shared|volatile)|ld\.volatile|atom|bar|shfl|vote|call)\S*")
+
+
+def build(source: Path, settings: list[str], name: str) -> Path:
+    ptx = source.with_name(f"{name}.ptx")
+    flags = [f"--set={setting}" for setting in ["strict=on", *settings]]
+    run("heddle", "compile", source, "--ptx-version=8.8", "--llvm=-verify-machineinstrs", "-o", ptx, *flags)
+    return ptx
+
+
+def instructions(ptx: Path) -> list[tuple[str, str]]:
+    """Each instruction, and the source line that the line table gives it."""
+    found, line = [], ""
+    for text in ptx.read_text().split(".section")[0].splitlines():
+        words = text.split("//")[0].split()
+        if words[:1] == [".loc"]:
+            line = words[2]
+        elif words and words[-1].endswith(";") and not words[0].startswith("."):
+            found.append((" ".join(words), line))
+    return found
+
+
+def code(ptx: Path) -> list[str]:
+    """The instructions, with registers numbered as they first appear."""
+    numbers: dict[str, int] = {}
+
+    def renumber(register: re.Match[str]) -> str:
+        return f"%{numbers.setdefault(register[0], len(numbers))}"
+
+    return [re.sub(r"%(p|r[sdq]?)\d+", renumber, text) for text, _ in instructions(ptx)]
+
+
+def lines_of_events(ptx: Path) -> Counter[tuple[str, str]]:
+    return Counter((kind[0], line) for text, line in instructions(ptx) if (kind := HAS_A_LINE.match(text)))
+
+
+def require(holds: bool, problem: str) -> None:
+    if not holds:
+        raise CheckFailed(problem)
+
+
+def check(seed: int, folder: Path) -> Counter[str]:
+    """Return how often each property was put to the test."""
+    raw, plain, debug = folder / "raw.ll", folder / "plain.ll", folder / "debug.ll"
+    raw.write_text(random_kernel.module(seed))
+    run("opt", "-passes=mem2reg", "-S", raw, "-o", plain)
+    run("opt", "-passes=debugify", "-S", plain, "-o", debug)
+    reference, debug_reference = (
+        build(plain, ["machine=off"], "off"),
+        build(debug, ["machine=off"], "debug-off"),
+    )
+    stock = ["ir=off", "machine=off"]
+    llvm_ignores_debug_info = code(build(plain, stock, "stock")) == code(build(debug, stock, "debug-stock"))
+
+    rng, tested = random.Random(seed), Counter(modules=1)
+    choices = [
+        [f"scheduler={name}", f"seed={seed}", "keep-if-worse=on", *rng.sample(VARIATIONS, 4)]
+        for name in STRATEGIES
+    ]
+    for settings in [[], ["remat-percent=100"], *choices]:
+        try:
+            ptx, with_debug = build(plain, settings, "on"), build(debug, settings, "debug-on")
+            require(ptx.read_bytes() == build(plain, settings, "again").read_bytes(), "two runs differ")
+            require(lines_of_events(with_debug) == lines_of_events(debug_reference), "a source line was lost")
+            if llvm_ignores_debug_info:
+                require(code(ptx) == code(with_debug), "debug info changed the instructions")
+                tested["with and without debug info"] += 1
+            if ptx.read_bytes() != reference.read_bytes():
+                assemble(ptx, "sm_90")
+                run(sys.executable, PTX_EQUIV, reference, ptx, "--paths=12")
+                tested["changed builds"] += 1
+        except CheckFailed as failure:
+            raise CheckFailed(f"with {' '.join(settings) or 'the defaults'}: {failure}") from None
+    return tested
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--count", type=int, default=4, help="how many seeds")
+    parser.add_argument("--minutes", type=float, default=0, help="go on for at least this long")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    end, seeds = time.monotonic() + 60 * options.minutes, itertools.count(options.first)
+
+    def work(_: int) -> Counter[str]:
+        tested: Counter[str] = Counter()
+        while (seed := next(seeds)) < options.first + options.count or time.monotonic() < end:
+            with tempfile.TemporaryDirectory() as folder:
+                try:
+                    tested += check(seed, Path(folder))
+                except CheckFailed as failure:
+                    print(f"seed {seed} {failure}", flush=True)
+                    tested["failed"] += 1
+        return tested
+
+    with ThreadPoolExecutor(options.jobs) as pool:
+        tested = sum(pool.map(work, range(options.jobs)), Counter[str]())
+    print(", ".join(f"{count} {what}" for what, count in tested.items()))
+    return int(tested["failed"] > 0 or tested["changed builds"] == 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,212 @@
+"""random_kernel.py SEED: prints a module of random kernels.
+
+They mix every kind of effect that the machine stage tells apart, in tangled control flow, with
+enough long-lived values that it has pressure to lower. Accesses stay within their objects, and
+often hit the same few elements. Variables are allocas, for mem2reg to promote.
+"""
+
+import random
+import sys
+from collections.abc import Callable
+
+KERNELS, ELEMENTS = 3, 8
+PRELUDE = f"""\
+target triple = "nvptx64-nvidia-cuda"
+@tile = internal addrspace(3) global [{ELEMENTS} x i32] undef
+@other = internal addrspace(3) global [{ELEMENTS} x i32] undef
+@table = addrspace(4) global [{ELEMENTS} x i32] zeroinitializer
+define i32 @bump(ptr %p, i32 %x) noinline {{
+  %old = load i32, ptr %p
+  store i32 %x, ptr %p
+  ret i32 %old
+}}
+define i32 @mix(i32 %x, i32 %y) noinline memory(none) nounwind willreturn {{
+  %product = mul i32 %x, %y
+  ret i32 %product
+}}"""
+GLOBAL, SHARED, CONSTANT = "ptr addrspace(1)", "ptr addrspace(3)", "ptr addrspace(4)"
+WRITABLE = [(GLOBAL, "%a"), (GLOBAL, "%b"), (GLOBAL, "%own"), (SHARED, "@tile"), (SHARED, "@other")]
+PURE_ASM = [
+    "xor.b32 $0, $1, $2;",
+    "{ .reg .b32 t; add.u32 t, $1, $2; shl.b32 $0, t, 1; }",
+    "{ .reg .pred p; setp.lt.s32 p, $1, $2; selp.b32 $0, $1, $2, p; }",
+    "{ .reg .b32 t; add.cc.u32 t, $1, $2; addc.u32 $0, t, 0; }",
+]
+
+
+class Kernel:
+    def __init__(self, rng: random.Random) -> None:
+        self.rng = rng
+        self.lines: list[str] = []
+        self.variables = rng.choice([4, 12, 48])
+        self.statements: list[tuple[Callable[[], None], float]] = [
+            (self.compute, 10),
+            (self.compute_wide, 1),
+            (self.compute_float, 2),
+            (self.load, 5),
+            (self.store, 5),
+            (self.synchronise, 1),
+            (self.atomic, 0.7),
+            (self.collective, 1),
+            (self.call, 0.7),
+            (self.assembly, 2),
+        ]
+        # Each kernel does without some kinds, so that the others meet undisturbed.
+        self.statements[1:] = [entry for entry in self.statements[1:] if rng.random() < 0.75]
+
+    def value(self, text: str) -> str:
+        self.lines.append(f"  %t{len(self.lines)} = {text}")
+        return f"%t{len(self.lines) - 1}"
+
+    def effect(self, text: str) -> None:
+        self.lines.append(f"  {text}")
+
+    def read(self) -> str:
+        return self.value(f"load i32, ptr %v{self.rng.randrange(self.variables)}")
+
+    def assign(self, text: str) -> None:
+        self.effect(f"store i32 {self.value(text)}, ptr %v{self.rng.randrange(self.variables)}")
+
+    def condition(self) -> str:
+        return self.value(f"icmp {self.rng.choice(['slt', 'ult', 'ne'])} i32 {self.read()}, {self.read()}")
+
+    def element(self, kind: str, base: str) -> str:
+        if self.rng.random() < 0.6:
+            index = str(self.rng.randrange(3))
+        else:
+            index = self.value(f"and i32 {self.read()}, {ELEMENTS - 1}")
+        return f"{kind} {self.value(f'getelementptr i32, {kind} {base}, i32 {index}')}"
+
+    def place(self) -> str:
+        """A pointer with its type, to anything that a kernel may write."""
+        return self.element(*self.rng.choice([*WRITABLE, ("ptr", "%stack"), ("ptr", "%either")]))
+
+    def compute(self) -> None:
+        operation = self.rng.choice(["add", "sub", "mul", "xor", "and", "or", "select", "udiv"])
+        if operation == "select":
+            self.assign(f"select i1 {self.condition()}, i32 {self.read()}, i32 {self.read()}")
+        else:
+            other = self.value(f"or i32 {self.read()}, 1") if operation == "udiv" else self.read()
+            self.assign(f"{operation} i32 {self.read()}, {other}")
+
+    def compute_wide(self) -> None:
+        """The back end adds these with a chain of carries."""
+        x, y = (self.value(f"sext i32 {self.read()} to i128") for _ in range(2))
+        total = self.value(f"{self.rng.choice(['add', 'sub'])} i128 {self.value(f'shl i128 {x}, 40')}, {y}")
+        self.assign(f"trunc i128 {self.value(f'lshr i128 {total}, 50')} to i32")
+
+    def compute_float(self) -> None:
+        x, y, z = (self.value(f"sitofp i32 {self.read()} to float") for _ in range(3))
+        flag = self.rng.choice(["", "contract"])
+        total = self.value(f"fadd {flag} float {self.value(f'fmul {flag} float {x}, {y}')}, {z}")
+        self.assign(f"bitcast float {total} to i32")
+
+    def volatility(self) -> str:
+        return "volatile " if self.rng.random() < 0.1 else ""
+
+    def load(self) -> None:
+        if self.rng.random() < 0.2:
+            source = self.element(*self.rng.choice([(GLOBAL, "%input"), (CONSTANT, "@table")]))
+            self.assign(f"load i32, {source}")
+        else:
+            self.assign(f"load {self.volatility()}i32, {self.place()}")
+
+    def store(self) -> None:
+        self.effect(f"store {self.volatility()}i32 {self.read()}, {self.place()}")
+
+    def synchronise(self) -> None:
+        kinds = [
+            "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)",
+            "call void @llvm.nvvm.bar.warp.sync(i32 -1)",
+            'fence syncscope("block") acq_rel',
+        ]
+        self.effect(self.rng.choice(kinds))
+
+    def atomic(self) -> None:
+        order = self.rng.choice(["monotonic", "acquire", "release"])
+        self.assign(f"atomicrmw add {self.element(*self.rng.choice(WRITABLE))}, i32 {self.read()} {order}")
+
+    def collective(self) -> None:
+        if self.rng.random() < 0.5:
+            self.assign(f"call i32 @llvm.nvvm.shfl.sync.down.i32(i32 -1, i32 {self.read()}, i32 1, i32 31)")
+        else:
+            self.assign(f"call i32 @llvm.nvvm.vote.ballot.sync(i32 -1, i1 {self.condition()})")
+
+    def call(self) -> None:
+        if self.rng.random() < 0.5:
+            self.assign(f"call i32 @bump({self.element('ptr', '%either')}, i32 {self.read()})")
+        else:
+            self.assign(f"call i32 @mix(i32 {self.read()}, i32 {self.read()})")
+
+    def assembly(self) -> None:
+        x, y, place = f"i32 {self.read()}", f"i32 {self.read()}", self.element(GLOBAL, "%a")
+        match self.rng.randrange(6):
+            case 0:
+                self.assign(f'call i32 asm sideeffect "ld.global.u32 $0, [$1];", "=r,l"({place})')
+            case 1:
+                self.effect(f'call void asm "st.global.u32 [$0], $1;", "l,r,~{{memory}}"({place}, {x})')
+            case 2:
+                self.assign('call i32 asm sideeffect "mov.u32 $0, %clock;", "=r"()')
+            case 3:
+                self.assign(f'call i32 asm "mad.lo.s32 $0, $0, $2, 1;", "=r,0,r"({x}, {y}) memory(none)')
+            case _:
+                self.assign(f'call i32 asm "{self.rng.choice(PURE_ASM)}", "=r,r,r"({x}, {y}) memory(none)')
+
+    def branch(self, block: int, last: int) -> None:
+        ahead = [f"label %b{self.rng.randint(block + 1, min(last, block + 3))}" for _ in range(2)]
+        match self.rng.choices(["loop", "if", "switch"], [3, 6, 1])[0]:
+            case "loop":
+                count = self.value(f"add i32 {self.value(f'load i32, ptr %trips{block}')}, 1")
+                self.effect(f"store i32 {count}, ptr %trips{block}")
+                back = self.rng.choice([block, self.rng.randint(0, block)])
+                more = self.value(f"icmp ult i32 {count}, %n")
+                self.effect(f"br i1 {more}, label %b{back}, label %b{block + 1}")
+            case "if":
+                self.effect(f"br i1 {self.condition()}, {ahead[0]}, label %b{block + 1}")
+            case _:
+                cases = f"i32 1, {ahead[0]} i32 5, {ahead[1]}"
+                self.effect(f"switch i32 {self.read()}, label %b{block + 1} [ {cases} ]")
+
+    def prologue(self, loops: int) -> None:
+        self.effect(f"%stack = alloca [{ELEMENTS} x i32]")
+        for name in [f"%v{i}" for i in range(self.variables)] + [f"%trips{i}" for i in range(loops)]:
+            self.effect(f"{name} = alloca i32")
+            self.effect(f"store i32 0, ptr {name}")
+        self.effect(f"store [{ELEMENTS} x i32] zeroinitializer, ptr %stack")
+        thread = self.value("call i32 @llvm.nvvm.read.ptx.sreg.tid.x()")
+        self.effect(f"%b = getelementptr i32, {GLOBAL} %a, i32 {self.value('and i32 %n, 1')}")
+        in_global = self.value(f"addrspacecast {GLOBAL} %b to ptr")
+        in_shared = self.value(f"addrspacecast {SHARED} @tile to ptr")
+        is_low = self.value(f"icmp ult i32 {thread}, %n")
+        self.effect(f"%either = select i1 {is_low}, ptr {in_global}, ptr {in_shared}")
+        for index in range(self.variables):
+            scaled = self.value(f"mul i32 {thread}, {2 * index + 3}")
+            self.effect(f"store i32 {self.value(f'xor i32 {scaled}, %n')}, ptr %v{index}")
+        self.effect("br label %b0")
+
+    def text(self, name: str) -> str:
+        last = self.rng.randint(1, 8)
+        self.prologue(last)
+        kinds, weights = zip(*self.statements, strict=True)
+        for block in range(last):
+            self.lines.append(f"b{block}:")
+            for statement in self.rng.choices(kinds, weights, k=self.rng.choice([2, 8, 24])):
+                statement()
+            self.branch(block, last)
+        self.lines.append(f"b{last}:")
+        for index in range(self.variables):
+            result = self.value(f"getelementptr i32, {GLOBAL} %own, i32 {ELEMENTS + index}")
+            self.effect(f"store i32 {self.value(f'load i32, ptr %v{index}')}, {GLOBAL} {result}")
+        pointers = f"{GLOBAL} %a, {GLOBAL} noalias %own, {GLOBAL} noalias readonly %input"
+        bounds = self.rng.choice(["", '"nvvm.maxntid"="256" "nvvm.minctasm"="2"'])
+        header = f"define ptx_kernel void @{name}({pointers}, i32 %n) {bounds} {{"
+        return "\n".join([header, *self.lines, "  ret void", "}"])
+
+
+def module(seed: int) -> str:
+    rng = random.Random(seed)
+    return "\n".join([PRELUDE, *(Kernel(rng).text(f"k{index}") for index in range(KERNELS))])
+
+
+if __name__ == "__main__":
+    print(module(int(sys.argv[1])))
