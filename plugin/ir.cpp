@@ -133,4 +133,6 @@ rust::String short_name(rust::Str Symbol) {
   return toRust(Name.get());
 }
 
+rust::String demangled(rust::Str Symbol) { return toRust(demangle(fromRust(Symbol))); }
+
 } // namespace heddle

@@ -8,6 +8,7 @@
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetRegisterInfo.h"
+#include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/MCInst.h"
 #include "llvm/MC/MCInstPrinter.h"
@@ -118,6 +119,13 @@ RawOpcode MachineView::opcode(uint32_t Opcode) const {
   Inst.setOpcode(Opcode);
   return {toRust(MF.getSubtarget().getInstrInfo()->getName(Opcode)),
           toRust(StringRef(Printer.getMnemonic(Inst).first))};
+}
+
+RawLocation MachineView::location(uint32_t Instr) const {
+  const DILocation *At = Instrs[Instr]->getDebugLoc();
+  if (!At)
+    return {};
+  return {toRust(At->getFilename()), toRust(At->getDirectory()), At->getLine(), At->getColumn()};
 }
 
 bool MachineView::may_alias(uint32_t A, uint32_t B) const {

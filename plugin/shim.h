@@ -27,6 +27,7 @@ namespace heddle {
 struct InstructionFacts;
 struct Output;
 struct RawFunction;
+struct RawLocation;
 struct RawOpcode;
 struct Remark;
 struct Session;
@@ -59,6 +60,7 @@ bool wants_remarks(const llvm::Function &F, rust::Str Pass);
 void emit_remark(const llvm::Function &F, const llvm::Instruction *At, const Remark &R);
 void diagnose(const llvm::Function &F, rust::Str Message, bool IsError);
 rust::String short_name(rust::Str Symbol);
+rust::String demangled(rust::Str Symbol);
 
 // codegen.cpp
 
@@ -84,6 +86,7 @@ public:
   const llvm::Function &ir_function() const;
   RawFunction snapshot() const;
   RawOpcode opcode(uint32_t Opcode) const;
+  RawLocation location(uint32_t Instr) const;
   bool may_alias(uint32_t A, uint32_t B) const;
 
   void clone_instruction(uint32_t Instr);

@@ -65,7 +65,7 @@ pub fn tuning(bytes: &[u8]) {
 pub fn tool_output(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let gpu = Gpu::named("sm_90");
-    for kernel in assembler::read_reports(&text, gpu, &text, &text).into_iter().flatten() {
+    for kernel in assembler::read_reports(&text, gpu, &text, Some(&text)).into_iter().flatten() {
         assert!(text.contains(&kernel.name) && kernel.warps <= gpu.max_warps);
     }
 }

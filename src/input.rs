@@ -13,7 +13,7 @@ const OTHER_FORMATS: [(&[u8], &str); 6] = [
     (b"\x28\xb5\x2f\xfd", "compressed with zstd"),
     (b"PK\x03\x04", "a zip archive"),
 ];
-const LLVM_MAJOR: u32 = 22;
+pub const LLVM_MAJOR: u32 = 22;
 
 /// Text as UTF-8 without a byte-order mark; anything else as it is.
 pub fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {

@@ -12,6 +12,7 @@ mod divergence;
 #[doc(hidden)]
 pub mod fuzz;
 mod graph;
+mod html;
 mod input;
 mod ir;
 mod limits;
@@ -24,6 +25,7 @@ mod pressure;
 mod report;
 mod sched;
 mod session;
+mod sources;
 mod stage;
 mod symbol;
 mod tune;

@@ -1,10 +1,11 @@
 //! What one compilation shares between its functions: options, statistics and the edit budget.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 
+use crate::machine::Profile;
 use crate::options::Options;
 use crate::symbol::ptx_name;
 use crate::tune::{self, Tuning};
@@ -52,6 +53,8 @@ pub struct Session {
     tuning: Option<Tuning>,
     /// Absent unless somebody will read it: filling it means scheduling every region.
     stats: Option<Mutex<Stats>>,
+    /// By the name in the PTX. Absent unless somebody will read them.
+    profiles: Option<Mutex<BTreeMap<String, Profile>>>,
     steps_taken: Mutex<u64>,
     /// The functions on which Heddle has failed. No later pass touches them.
     abandoned: Mutex<BTreeSet<String>>,
@@ -63,6 +66,7 @@ impl Session {
             options,
             tuning,
             stats: None,
+            profiles: None,
             steps_taken: Mutex::new(0),
             abandoned: Mutex::default(),
         }
@@ -75,6 +79,14 @@ impl Session {
 
     pub fn stats(&self) -> Option<MutexGuard<'_, Stats>> {
         self.stats.as_ref().map(lock)
+    }
+
+    pub fn collect_profiles(&mut self) {
+        self.profiles = Some(Mutex::default());
+    }
+
+    pub fn profiles(&self) -> Option<MutexGuard<'_, BTreeMap<String, Profile>>> {
+        self.profiles.as_ref().map(lock)
     }
 
     /// The options for one function, or none if it is to be left alone.

@@ -22,6 +22,7 @@ pub struct Measurement {
     pub spill_bytes: u32,
     /// The resident warps per multiprocessor that the registers allow, in whole blocks.
     pub warps: u32,
+    /// These two are 0 if the toolkit has no disassembler.
     pub instructions: u32,
     pub cycles: u64,
 }
@@ -30,8 +31,10 @@ pub struct Measurement {
 pub fn measure(toolkit: &Toolkit, ptx: &str, only: &[String]) -> Result<Vec<Measurement>, String> {
     static TARGET: Lazy<Regex> = Lazy::new(|| pattern(r"(?m)^\s*\.target\s+(sm_\w+)"));
     let target = TARGET.captures(ptx).ok_or("this is not PTX: it has no .target directive")?;
-    let (log, listing) = toolkit.assemble(ptx, &target[1], only)?;
-    read_reports(ptx, Gpu::named(&target[1]), &log, &listing)
+    // ptxas refuses to optimise a module that is marked for debugging, as one with line tables is.
+    static DEBUG: Lazy<Regex> = Lazy::new(|| pattern(r"(?m)^(\s*\.target\s.*?),\s*debug\b"));
+    let (log, listing) = toolkit.assemble(&DEBUG.replace(ptx, "$1"), &target[1], only)?;
+    read_reports(ptx, Gpu::named(&target[1]), &log, listing.as_deref())
 }
 
 /// Reads what ptxas and nvdisasm printed for a module.
@@ -39,14 +42,17 @@ pub fn read_reports(
     ptx: &str,
     gpu: Gpu,
     log: &str,
-    listing: &str,
+    listing: Option<&str>,
 ) -> Result<Vec<Measurement>, String> {
-    let sections = sass::parse(listing);
+    let sections = listing.map(sass::parse);
     let mut measurements = vec![];
     for report in log.split("Compiling entry function '").skip(1) {
         let name = report.split('\'').next().unwrap_or_default();
         let missing = |what: &str| format!("the assembler's output has no {what} for '{name}'");
-        let code = sections.get(name).ok_or_else(|| missing("code"))?;
+        let code: &[_] = match &sections {
+            Some(sections) => sections.get(name).ok_or_else(|| missing("code"))?,
+            None => &[],
+        };
         let registers =
             number_before(report, " registers").ok_or_else(|| missing("register count"))?;
         let bounds = LaunchBounds { threads: block_size(ptx, name), ..LaunchBounds::default() };

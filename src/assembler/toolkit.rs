@@ -10,21 +10,26 @@ for folder in sys.path: print(*sorted(glob.glob(glob.escape(folder) + '/nvidia/*
 
 pub struct Toolkit {
     ptxas: PathBuf,
-    nvdisasm: PathBuf,
+    nvdisasm: Option<PathBuf>,
 }
 
 impl Toolkit {
     pub fn find() -> Result<Toolkit, String> {
-        Ok(Toolkit { ptxas: find_program("ptxas")?, nvdisasm: find_program("nvdisasm")? })
+        Ok(Toolkit { ptxas: find_program("ptxas")?, nvdisasm: Some(find_program("nvdisasm")?) })
     }
 
-    /// Returns ptxas's report and nvdisasm's listing.
+    /// Enough for registers, spills and warps.
+    pub fn find_assembler() -> Result<Toolkit, String> {
+        Ok(Toolkit { ptxas: find_program("ptxas")?, nvdisasm: None })
+    }
+
+    /// Returns ptxas's report, and nvdisasm's listing if the toolkit has that.
     pub fn assemble(
         &self,
         ptx: &str,
         gpu: &str,
         only: &[String],
-    ) -> Result<(String, String), String> {
+    ) -> Result<(String, Option<String>), String> {
         let scratch = |error| format!("cannot write a temporary file: {error}");
         let folder = tempfile::tempdir().map_err(scratch)?;
         std::fs::write(folder.path().join("module.ptx"), ptx).map_err(scratch)?;
@@ -34,9 +39,11 @@ impl Toolkit {
             ptxas.args(["-e", &only.join(",")]);
         }
         let (_, log) = run(&mut ptxas, folder.path())?;
-        let (listing, _) =
-            run(Command::new(&self.nvdisasm).args(["-c", "-hex", "module.cubin"]), folder.path())?;
-        Ok((log, listing))
+        let disassemble = |nvdisasm| {
+            run(Command::new(nvdisasm).args(["-c", "-hex", "module.cubin"]), folder.path())
+        };
+        let listing = self.nvdisasm.as_ref().map(disassemble).transpose()?;
+        Ok((log, listing.map(|(text, _)| text)))
     }
 }
 

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::divergence::{Analysis, Assumptions};
 use crate::graph::{Block, Cfg};
 use crate::ir::{Function, Op, Type, Value};
-use crate::options::{BlockShape, Kind};
+use crate::options::{BlockShape, Kind, Options};
 
 const ONE_ROW: BlockShape = BlockShape([1024, 1, 1]);
 
@@ -22,6 +22,12 @@ const ONE_ROW: BlockShape = BlockShape([1024, 1, 1]);
 pub enum Severity {
     Warning,
     Error,
+}
+
+impl std::fmt::Display for Severity {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.serialize(formatter)
+    }
 }
 
 pub struct Finding {
@@ -38,6 +44,12 @@ pub struct Finding {
 pub struct Policy<'a> {
     pub allow: &'a [Kind],
     pub deny: &'a [Kind],
+}
+
+impl<'a> From<&'a Options> for Policy<'a> {
+    fn from(options: &'a Options) -> Policy<'a> {
+        Policy { allow: &options.check_allow, deny: &options.check_deny }
+    }
 }
 
 /// Each function's findings in order, with the analysis that explains them.

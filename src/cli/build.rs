@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 
-use super::libdevice::Libdevice;
+use super::libdevice::{self, Libdevice};
 use super::source::InputFile;
 use super::target::{Target, TargetArguments};
 use super::{Failure, files, unsupported};
@@ -130,7 +130,7 @@ impl<'a> Builder<'a> {
             supply(&mut module)?;
         }
         self.noted.call_once(|| {
-            let missing = module.libdevice_imports().into_iter().take(1);
+            let missing = module.imports_named(libdevice::PREFIX).into_iter().take(1);
             let missing = missing.map(|symbol| {
                 format!(
                     "{symbol} stays undefined, and ptxas will ask for it; --libdevice FILE links it"

@@ -1,7 +1,5 @@
 //! `heddle check`.
 
-use std::path::Path;
-
 use serde::Serialize;
 
 use super::analyze::Input;
@@ -10,6 +8,10 @@ use crate::check::{self, Policy, Severity};
 use crate::ir::Location;
 use crate::options::Kind;
 use crate::report::{Report, Step};
+use crate::sources::Sources;
+
+/// The most steps in a finding's chain of reasons. `heddle analyze --why` shows them all.
+const MAX_STEPS: usize = 256;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -59,14 +61,14 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             demangled: &names.demangled,
             block: analysis.function[finding.at].block.map(|block| names.blocks[block].as_str()),
             location: names.locations[finding.at].as_ref(),
-            why: Report { analysis, names }.why(finding.culprit),
+            why: Report { analysis, names }.why_in_brief(finding.culprit, MAX_STEPS),
             remedy: finding.remedy,
         }));
     }
-    let file = arguments.input.file.name();
+    let (file, sources) = (arguments.input.file.name(), Sources::default());
     let text = match arguments.input.json {
         true => super::to_json(&Document { schema: 1, findings: &entries }),
-        false => entries.iter().map(|entry| render(entry, &file)).collect(),
+        false => entries.iter().map(|entry| render(entry, &file, &sources)).collect(),
     };
     files::print(&text)?;
     match entries.iter().filter(|entry| entry.level == Severity::Error).count() {
@@ -76,15 +78,14 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 /// As a compiler would, with the two ends of the chain of reasons.
-fn render(entry: &Entry, file: &str) -> String {
-    let Entry { kind, message, demangled, remedy, why, .. } = entry;
+fn render(entry: &Entry, file: &str, sources: &Sources) -> String {
+    let Entry { kind, level, message, demangled, remedy, why, .. } = entry;
     let place = entry.location.map_or_else(
         || format!("{file}: {}", entry.block.unwrap_or_default()),
         Location::to_string,
     );
-    let level = if entry.level == Severity::Error { "error" } else { "warning" };
     let mut text = format!("{place}: {level}: {message} in '{demangled}' [{kind}]\n");
-    text.extend(entry.location.and_then(excerpt));
+    text.extend(entry.location.and_then(|at| excerpt(at, sources)));
     for step in why.iter().take(1).chain(why.iter().skip(1).next_back()) {
         let place = step.location.as_ref().map(|at| format!("{at}: ")).unwrap_or_default();
         text += &format!("  note: {place}{}\n", step.text);
@@ -93,14 +94,8 @@ fn render(entry: &Entry, file: &str) -> String {
 }
 
 /// The source line with a caret under it, if the file is at hand.
-fn excerpt(location: &Location) -> Option<String> {
-    let path =
-        Some(Path::new(&location.directory).join(&location.file)).filter(|path| path.is_file())?;
-    let source = std::fs::read(path).ok()?;
-    let line = String::from_utf8_lossy(&source)
-        .lines()
-        .nth(location.line as usize - 1)?
-        .replace(char::is_control, " ");
+fn excerpt(location: &Location, sources: &Sources) -> Option<String> {
+    let line = sources.line(location)?;
     let indent = " ".repeat((location.column as usize).saturating_sub(1).min(line.len()));
     Some(format!("{:5} | {line}\n      | {indent}^\n", location.line))
 }

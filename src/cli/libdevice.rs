@@ -7,6 +7,7 @@ use super::{Failure, files};
 use crate::assembler;
 use crate::llvm::{Context, MathNeed, Module, Output};
 
+pub const PREFIX: &str = "__nv_";
 const REMEDY: &str = "name libdevice.10.bc with --libdevice FILE";
 
 struct Library {
@@ -53,7 +54,7 @@ impl Libdevice {
             }
             None => format!("{symbol} is a function of libdevice"),
         };
-        let imports = module.libdevice_imports();
+        let imports = module.imports_named(PREFIX);
         let library = match (&self.0, imports.first()) {
             (Origin::Given(library), _) => library,
             (Origin::BesidePtxas(found), Some(symbol)) => {
@@ -77,7 +78,7 @@ impl Libdevice {
         match (output.errors(), &lowered) {
             (Some(errors), _) => Err(format!("cannot link {name}: {errors}")),
             (None, Some(MathNeed { function, .. }))
-                if module.libdevice_imports().contains(function) =>
+                if module.imports_named(PREFIX).contains(function) =>
             {
                 Err(format!("{}, and {name} does not define it", need(function)))
             }

@@ -7,6 +7,7 @@ mod compile;
 mod files;
 mod libdevice;
 mod measure;
+mod report;
 mod source;
 mod target;
 mod tune;
@@ -33,6 +34,9 @@ enum Command {
     Analyze(analyze::Arguments),
     /// Find divergent barriers, uncoalesced accesses and bank conflicts
     Check(check::Arguments),
+    /// Write a page of HTML on each kernel's registers, pressure, control flow and findings
+    #[command(after_long_help = compile::options_help())]
+    Report(report::Arguments),
     /// Assemble PTX with ptxas, and print each kernel's registers, warps, spills and size
     Measure(measure::Arguments),
 }
@@ -56,6 +60,7 @@ pub fn main() -> ExitCode {
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Analyze(arguments) => analyze::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
         Command::Measure(arguments) => measure::run(&arguments),
     });
     let Err(failure) = outcome.map_err(Failure::Input).and_then(|outcome| outcome) else {

@@ -3,6 +3,9 @@
 use crate::llvm::{self, Module};
 
 const DEFAULT_GPU: &str = "sm_90";
+/// The same GPU with the features that later ones lack, and the intrinsics that need them.
+const DEFAULT_GPU_IN_FULL: &str = "sm_90a";
+const NEED_IT_IN_FULL: [&str; 2] = ["llvm.nvvm.wgmma.", "llvm.nvvm.setmaxnreg."];
 
 #[derive(clap::Args)]
 pub struct TargetArguments {
@@ -25,7 +28,10 @@ impl TargetArguments {
     /// clang records its GPU and PTX version on each function. The version serves only that GPU.
     pub fn resolve(&self, module: &Module) -> Target {
         let recorded = module.function_attribute("target-cpu").and_then(|gpu| parse_gpu(&gpu).ok());
-        let gpu = self.arch.as_deref().or(recorded.as_deref()).unwrap_or(DEFAULT_GPU);
+        let is_needed_in_full =
+            NEED_IT_IN_FULL.iter().any(|prefix| !module.imports_named(prefix).is_empty());
+        let default = if is_needed_in_full { DEFAULT_GPU_IN_FULL } else { DEFAULT_GPU };
+        let gpu = self.arch.as_deref().or(recorded.as_deref()).unwrap_or(default);
         let ptx_version = self.ptx_version.or_else(|| {
             let features = module
                 .function_attribute("target-features")

@@ -66,8 +66,7 @@ fn compiles(ir: &str, target: &Target) -> bool {
         let (context, mut machine) = (Context::new(), target.machine());
         let mut module = context.parse(ir.as_bytes(), "probe").ok()?;
         module.adopt(&mut machine);
-        let stock = Options { ir: false, machine: false, ..Options::default() };
-        module.emit(&mut machine, &Session::new(stock, None), &output);
+        module.emit(&mut machine, &Session::new(Options::stock(), None), &output);
         Some(())
     });
     outcome == Ok(Some(())) && output.errors().is_none()

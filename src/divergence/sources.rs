@@ -254,6 +254,8 @@ fn call_rule(function: &Function, context: &Context, call: &Call, operands: &[Va
             Level::Warp => context.mutable_memory,
             level => level,
         },
+        // The back end replaces it by a constant.
+        Callee::Function(name) if name == "__nvvm_reflect" => Level::Grid,
         // libdevice is mathematics, and so is the same for the same operands.
         Callee::Function(name)
             if name.starts_with("__nv_") && !takes_pointers && !arguments.is_empty() =>

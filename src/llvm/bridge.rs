@@ -95,6 +95,14 @@ mod ffi {
         blocks: Vec<RawBlock>,
     }
 
+    /// The line is 0 if there is none.
+    struct RawLocation {
+        file: String,
+        directory: String,
+        line: u32,
+        column: u32,
+    }
+
     struct RawOpcode {
         name: String,
         /// The printed instruction up to its first operand or modifier.
@@ -159,6 +167,7 @@ mod ffi {
         fn diagnose(function: &Function, message: &str, is_error: bool);
 
         fn short_name(symbol: &str) -> String;
+        fn demangled(symbol: &str) -> String;
         fn known_gpus() -> Vec<String>;
         fn known_features() -> Vec<String>;
         /// Sets LLVM's own flags for the whole process. Returns the complaint, if there is one.
@@ -191,6 +200,7 @@ mod ffi {
         fn ir_function(self: &MachineView) -> &Function;
         fn snapshot(self: &MachineView) -> RawFunction;
         fn opcode(self: &MachineView, opcode: u32) -> RawOpcode;
+        fn location(self: &MachineView, instruction: u32) -> RawLocation;
         /// Sound only if both have a memory operand and one of them stores.
         fn may_alias(self: &MachineView, a: u32, b: u32) -> bool;
         /// The copy takes the next number, and lies after its source until it is arranged.

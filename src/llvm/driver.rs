@@ -31,6 +31,11 @@ pub fn short_name(symbol: &str) -> String {
     bridge::short_name(symbol)
 }
 
+/// A C++, Rust or D symbol as its source would write it; any other as it is.
+pub fn demangled(symbol: &str) -> String {
+    bridge::demangled(symbol)
+}
+
 /// Sets flags of LLVM's own, such as `-nvptx-short-ptr`, for the whole process.
 pub fn set_llvm_flags(flags: &[String]) -> Result<(), String> {
     Some(bridge::parse_llvm_flags(flags)).filter(|error| !error.is_empty()).map_or(Ok(()), Err)

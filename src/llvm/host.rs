@@ -3,15 +3,18 @@
 //! No panic gets past this file. Passes decide everything before they edit, so after one the
 //! function is still as LLVM had it, and the host's build goes on with a warning.
 
+use std::ffi::{CStr, c_void};
 use std::mem::MaybeUninit;
 use std::pin::Pin;
 use std::sync::Mutex;
 
+use llvm_sys::core::{LLVMContextCreate, LLVMGetVersion};
 use once_cell::sync::Lazy;
 
 use super::bridge::{self, FlagSpec, MachineView};
 use super::handle::FunctionHandle;
 use super::{ir, machine};
+use crate::input::LLVM_MAJOR;
 use crate::options::Options;
 use crate::panics;
 use crate::session::{Session, lock};
@@ -23,10 +26,44 @@ struct PluginInfo(MaybeUninit<[usize; 5]>);
 
 #[unsafe(export_name = "llvmGetPassPluginInfo")]
 extern "C" fn plugin_info() -> PluginInfo {
+    // Another LLVM's structure has another size, so not even its version field may be filled in.
+    if let Some(host) = foreign_llvm() {
+        eprintln!(
+            "heddle: error: this plugin is for the shared library of LLVM {}, and the program that loads it uses {host}",
+            env!("HEDDLE_LLVM_VERSION")
+        );
+        std::process::exit(1);
+    }
     let mut info = PluginInfo(MaybeUninit::uninit());
     // SAFETY: the shim asserts that its structure has this size, and it has a pointer's alignment.
     unsafe { bridge::write_plugin_info(info.0.as_mut_ptr().cast()) };
     info
+}
+
+/// The host's LLVM, if that is not the one that Heddle is bound to. Symbols are versioned, so the
+/// loader is content to put two of them in one process.
+fn foreign_llvm() -> Option<String> {
+    type GetVersion = unsafe extern "C" fn(*mut u32, *mut u32, *mut u32);
+    // SAFETY: the names are C strings, and LLVM's C API fixes the type of the one that is called.
+    unsafe {
+        let find = |name: &CStr| {
+            Some(libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr())).filter(|at| !at.is_null())
+        };
+        let is_bound = find(c"LLVMContextCreate")? == LLVMContextCreate as *mut c_void;
+        let get_version = find(c"LLVMGetVersion")?;
+        let [mut major, mut minor, mut patch] = [0; 3];
+        std::mem::transmute::<*mut c_void, GetVersion>(get_version)(
+            &mut major, &mut minor, &mut patch,
+        );
+        match (is_bound, major) {
+            (true, LLVM_MAJOR) => None,
+            // A host from before LLVM 16 lacks that function, so the search went on to our own.
+            (false, LLVM_MAJOR) if get_version == LLVMGetVersion as *mut c_void => {
+                Some("an older LLVM".into())
+            }
+            _ => Some(format!("LLVM {major}.{minor}.{patch}")),
+        }
+    }
 }
 
 /// The host's command line fills these in before it runs any pass.
@@ -106,16 +143,14 @@ pub fn run_on_functions(session: &Session, pass: &str, functions: &[usize]) -> b
 }
 
 pub fn runs_machine_pass(session: &Session, is_ssa: bool) -> bool {
-    let options = &session.options;
-    options.machine && if is_ssa { options.enable_misched } else { options.enable_post_misched }
+    session.options.runs_machine_pass(is_ssa) || is_ssa && session.profiles().is_some()
 }
 
 pub fn run_machine_pass(session: &Session, view: Pin<&mut MachineView>) -> bool {
     let handle = FunctionHandle::new(view.ir_function());
-    let Some(options) = session.options_for(&handle.name(), handle.is_kernel()) else {
-        return false;
-    };
-    let script = contain(session, handle, || machine::plan(session, &options, &view)).flatten();
+    let options = session.options_for(&handle.name(), handle.is_kernel());
+    let script =
+        contain(session, handle, || machine::plan(session, options.as_ref(), &view)).flatten();
     script.map(|script| script.run(view)).is_some()
 }
 

@@ -42,10 +42,10 @@ impl<'c> Module<'c> {
         self.0.get_functions().filter(move |function| is_import(function.as_global_value()))
     }
 
-    /// The functions with libdevice's prefix that it uses and does not define.
-    pub fn libdevice_imports(&self) -> Vec<String> {
+    /// The names with a prefix among those.
+    pub fn imports_named(&self, prefix: &str) -> Vec<String> {
         let names = self.imports().map(|function| name_of(function.as_global_value()));
-        names.filter(|name| name.starts_with("__nv_")).collect()
+        names.filter(|name| name.starts_with(prefix)).collect()
     }
 
     /// What the back end would crash on, or print in a form that ptxas rejects.

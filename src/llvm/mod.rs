@@ -18,6 +18,7 @@ mod remarks;
 
 pub use crash::{install_handlers, isolate, with_memory_cap};
 pub use driver::{
-    Context, MathNeed, Module, Target, known_gpus, known_ptx_versions, set_llvm_flags, short_name,
+    Context, MathNeed, Module, Target, demangled, known_gpus, known_ptx_versions, set_llvm_flags,
+    short_name,
 };
 pub use output::Output;

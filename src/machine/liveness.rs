@@ -4,6 +4,8 @@
 //! Liveness Sets for SSA-Form Programs", 2011), so the cost is the size of the answer. The method
 //! needs no SSA form, and serves both passes.
 
+use std::collections::BTreeSet;
+
 use index_vec::IndexVec;
 use smallvec::SmallVec;
 
@@ -79,6 +81,16 @@ impl Liveness {
 
     pub fn entries(&self) -> usize {
         self.live_in.members.len()
+    }
+
+    /// The registers that are live just before a block's instruction at `index`, or at its end.
+    pub fn live_before(&self, function: &Function, block: Block, index: usize) -> BTreeSet<Reg> {
+        let mut live: BTreeSet<Reg> = self.live_out[block].iter().copied().collect();
+        for &inst in function.blocks[block][index..].iter().rev() {
+            function[inst].defs.iter().for_each(|reg| _ = live.remove(reg));
+            live.extend(function[inst].local_uses());
+        }
+        live
     }
 
     /// For each instruction, the registers that it names and that are not live after it.

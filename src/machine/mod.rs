@@ -11,6 +11,7 @@ mod liveness;
 mod occupancy;
 mod operation;
 mod pressure;
+mod profile;
 mod uniformity;
 mod weights;
 
@@ -20,6 +21,7 @@ pub use liveness::Liveness;
 pub use occupancy::{LaunchBounds, Occupancy};
 pub use operation::{Class, Effect, Operation, Space};
 pub use pressure::Pressure;
+pub use profile::{LiveValue, Profile};
 pub use weights::REGISTER;
 
 use std::rc::Rc;

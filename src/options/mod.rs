@@ -299,6 +299,16 @@ options! {
 }
 
 impl Options {
+    /// Both stages off.
+    pub fn stock() -> Options {
+        Options { ir: false, machine: false, ..Options::default() }
+    }
+
+    /// Whether the machine stage runs on SSA form, or else after coalescing.
+    pub fn runs_machine_pass(&self, is_ssa: bool) -> bool {
+        self.machine && if is_ssa { self.enable_misched } else { self.enable_post_misched }
+    }
+
     /// Panics if a test has asked for that at this place.
     pub fn fail_if_asked(&self, place: Fault) {
         assert!(self.inject_fault != Some(place), "injected fault");

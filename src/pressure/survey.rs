@@ -1,7 +1,5 @@
 //! One look at a function in SSA form: where everything is, who reads what, and the pressure.
 
-use std::collections::BTreeSet;
-
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -90,13 +88,7 @@ impl Survey {
 
     /// The registers that are live at a point, in rising order.
     pub fn live_at(&self, function: &Function, point: Point) -> Vec<Reg> {
-        let mut live: BTreeSet<Reg> =
-            self.pressure.liveness.live_out[point.block].iter().copied().collect();
-        for &inst in function.blocks[point.block][point.index..].iter().rev() {
-            function[inst].defs.iter().for_each(|reg| _ = live.remove(reg));
-            live.extend(function[inst].local_uses());
-        }
-        live.into_iter().collect()
+        self.pressure.liveness.live_before(function, point.block, point.index).into_iter().collect()
     }
 
     /// The uses that keep a register live at a point: those that control can reach from there

@@ -8,7 +8,9 @@ use crate::graph::Block;
 
 /// Names from the input stay text.
 fn quoted(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', " "))
+    // Graphviz reads character entities even in a plain label.
+    let text = text.replace('&', "&amp;").replace(char::is_control, " ");
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
 impl Report<'_> {

@@ -27,11 +27,18 @@ impl Report<'_> {
     }
 
     pub fn why(&self, value: Value) -> Vec<Step> {
-        let step = |value: Value| Step {
-            text: self.explain(value),
-            location: self.names.locations[value].clone(),
-        };
-        self.analysis.chain(value).map(step).collect()
+        self.analysis.chain(value).map(|value| self.step(value)).collect()
+    }
+
+    /// At most `count` steps: the first ones, and the source.
+    pub fn why_in_brief(&self, value: Value, count: usize) -> Vec<Step> {
+        let mut chain = self.analysis.chain(value);
+        let first: Vec<Value> = chain.by_ref().take(count - 1).collect();
+        first.into_iter().chain(chain.last()).map(|value| self.step(value)).collect()
+    }
+
+    fn step(&self, value: Value) -> Step {
+        Step { text: self.explain(value), location: self.names.locations[value].clone() }
     }
 
     fn subject(&self, value: Value) -> String {

@@ -27,7 +27,7 @@ for folder, names in wanted.items():
     for name in names.split():
         if not (folder / name).exists():
             lit_config.fatal(f"{folder / name} is missing; scripts/test installs and builds it")
-for name in ["ptxas", "nvdisasm"]:
+for name in ["ptxas", "nvdisasm", "dot"]:
     if not shutil.which(name, path=path):
         lit_config.fatal(f"{name} is missing; scripts/test installs it")
 

@@ -4,7 +4,7 @@ use index_vec::IndexVec;
 use llvm_sys::prelude::LLVMValueRef;
 
 use super::Snapshot;
-use crate::check::{self, Policy, Severity};
+use crate::check::{self, Policy};
 use crate::divergence::{Analysis, Assumptions, Level};
 use crate::ir::{Function, Names, Op, Type, Value};
 use crate::llvm::bridge;
@@ -49,12 +49,11 @@ pub fn check(session: &Session, handles: &[FunctionHandle]) -> bool {
         return false;
     }
     let (values, functions, names) = snapshots(handles);
-    let policy = Policy { allow: &options.check_allow, deny: &options.check_deny };
+    let policy = Policy::from(options);
     for (index, (_, findings)) in
         check::check(&functions, options.block_dim, &policy).iter().enumerate()
     {
         for finding in findings {
-            let severity = if finding.severity == Severity::Error { "error" } else { "warning" };
             let message = format!(
                 "{} in '{}'; {} [{}]",
                 finding.message, names[index].demangled, finding.remedy, finding.kind
@@ -70,7 +69,7 @@ pub fn check(session: &Session, handles: &[FunctionHandle]) -> bool {
                 remarks[index].noted(
                     &finding.kind.to_string(),
                     Some(values[index][finding.at]),
-                    &format!("{severity}: {message}"),
+                    &format!("{}: {message}", finding.severity),
                 );
             }
         }

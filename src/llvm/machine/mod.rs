@@ -9,24 +9,55 @@ use std::cell::RefCell;
 use std::fs;
 use std::io::Write;
 
+use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
-use super::bridge::MachineView;
+use super::bridge::{MachineView, RawLocation};
 use super::remarks::Remarks;
 use crate::graph::Cfg;
-use crate::machine::{Edit, Inst};
+use crate::ir::Location;
+use crate::machine::{Edit, Function, Inst, Profile};
 use crate::options::{Fault, Options};
 use crate::session::Session;
 use crate::stage::{self, Notes};
 use crate::verify;
+use lower::Lowered;
 
-/// Plans without touching the function. An error describes a plan that the checker rejected.
+/// Plans without touching the function; with no options, it is only looked at. An error describes
+/// a plan that the checker rejected.
 pub fn plan(
+    session: &Session,
+    options: Option<&Options>,
+    view: &MachineView,
+) -> Result<Option<Script>, String> {
+    if options.is_none() && session.profiles().is_none() {
+        return Ok(None);
+    }
+    let lowered = lower::lower(view);
+    let is_ssa = lowered.function.is_ssa;
+    let change = match options
+        .filter(|own| own.runs_machine_pass(is_ssa) && session.options.runs_machine_pass(is_ssa))
+    {
+        Some(options) => checked_change(session, options, view, &lowered)?,
+        None => None,
+    };
+    if let Some(mut profiles) = session.profiles().filter(|_| is_ssa) {
+        let (edits, function) =
+            change.as_ref().map_or((&[][..], &lowered.function), |(edits, new)| (edits, new));
+        profiles.extend(
+            profile(view, &lowered, edits, function).map(|found| (function.name.clone(), found)),
+        );
+    }
+    Ok(change.map(|(edits, new)| Script::write(&lowered, &edits, &new)))
+}
+
+/// The edits, if there are any, and the function after them.
+fn checked_change(
     session: &Session,
     options: &Options,
     view: &MachineView,
-) -> Result<Option<Script>, String> {
-    let lowered = lower::lower(view);
+    lowered: &Lowered,
+) -> Result<Option<(Vec<Edit>, Function)>, String> {
     let function = &lowered.function;
     let answers = RefCell::new(FxHashMap::default());
     let aliases = |a: Inst, b: Inst| {
@@ -53,9 +84,28 @@ pub fn plan(
         }
         format!("the checker rejected a plan: {violation}")
     })?;
-    let script = Script::write(&lowered, &edits, &result);
     notes.changes.iter().for_each(|(name, message)| remarks.changed(name, None, message));
-    Ok(Some(script))
+    Ok(Some((edits, result)))
+}
+
+/// Of `function`, which is the lowered one after `edits`.
+fn profile(
+    view: &MachineView,
+    lowered: &Lowered,
+    edits: &[Edit],
+    function: &Function,
+) -> Option<Profile> {
+    let mut origins: IndexVec<Inst, u32> =
+        lowered.sources.iter().map(|source| source.range.start).collect();
+    for edit in edits {
+        if let &Edit::Clone(source) = edit {
+            origins.push(origins[source]);
+        }
+    }
+    Profile::take(function, |inst| {
+        let RawLocation { file, directory, line, column } = view.location(origins[inst]);
+        (line != 0).then_some(Location { file, directory, line, column })
+    })
 }
 
 /// Serves the printing options.
