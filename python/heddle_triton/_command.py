@@ -1,0 +1,75 @@
+"""The `heddle` command, with one set of options."""
+
+import hashlib
+import logging
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+OptionValue = str | int | bool | os.PathLike[str]
+
+EMPTY_KERNEL = "define ptx_kernel void @k() { ret void }"
+
+
+class HeddleError(RuntimeError):
+    """The command is missing or has failed."""
+
+
+class Command:
+    """Checks the command and its options at once, so that a mistake shows where it was made."""
+
+    def __init__(
+        self,
+        program: str | os.PathLike[str] | None,
+        options: Mapping[str, OptionValue],
+        tune: bool,
+        tools: Path,
+    ) -> None:
+        wanted = os.fspath(program or os.environ.get("HEDDLE") or "heddle")
+        found = shutil.which(wanted)
+        if found is None:
+            raise HeddleError(f"cannot find {wanted}; put heddle on PATH, or name it in $HEDDLE")
+        self._program = Path(found).absolute()
+        # The ptxas that tuning asks should be the one that Triton will use.
+        self._path = os.pathsep.join([str(tools), os.environ.get("PATH", "")])
+
+        settings = {name: _spell(value) for name, value in sorted(options.items())}
+        tuning = [Path(settings["tuning"]).absolute()] if settings.get("tuning", "none") != "none" else []
+        settings.update(("tuning", str(file)) for file in tuning)
+        self._flags = [f"--set={name}={value}" for name, value in settings.items()] + ["--tune"] * tune
+        self.compile(EMPTY_KERNEL, [])
+
+        # Two builds of one version can differ, and so can two tuning files of one name.
+        digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in [self._program, *tuning]]
+        self.identity = " ".join([self._run(["--version"], "").strip(), *self._flags, *digests])
+
+    def compile(self, ir: str, flags: Sequence[str]) -> str:
+        return self._run(["compile", "-", *flags, *self._flags], ir)
+
+    def _run(self, arguments: Sequence[str], text: str) -> str:
+        try:
+            done = subprocess.run(
+                [self._program, *arguments],
+                input=text,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                env={**os.environ, "PATH": self._path},
+                check=False,
+            )
+        except OSError as error:
+            raise HeddleError(f"cannot run {self._program}: {error}") from None
+        if done.returncode:
+            raise HeddleError(done.stderr.strip() or f"heddle ended with status {done.returncode}")
+        if done.stderr:
+            level = logging.WARNING if "warning:" in done.stderr else logging.INFO
+            logging.getLogger("heddle_triton").log(level, "%s", done.stderr.rstrip())
+        return done.stdout
+
+
+def _spell(value: OptionValue) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return os.fspath(value) if isinstance(value, os.PathLike) else str(value)

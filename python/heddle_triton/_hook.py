@@ -1,0 +1,104 @@
+"""The two functions of Triton's that are replaced.
+
+Triton 3.6 has a hook for its stages, but nothing from that hook reaches its cache key. Replacing the
+call of LLVM's back end also hands over Triton's own target and flags, and keeps its treatment of the PTX.
+"""
+
+import inspect
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ._command import Command, HeddleError, OptionValue
+
+# The objects, names and values that `enable` has replaced.
+_replaced: list[tuple[Any, str, Any]] = []
+
+
+class FallbackWarning(RuntimeWarning):
+    """Heddle could not compile a kernel, so Triton's own back end did."""
+
+
+def enable(
+    options: Mapping[str, OptionValue] | None = None,
+    *,
+    tune: bool = False,
+    heddle: str | os.PathLike[str] | None = None,
+) -> None:
+    """Compile NVIDIA kernels with Heddle from now on. A later call replaces an earlier one.
+
+    Call it before a kernel's first launch: Triton keeps what it has loaded.
+
+    Args:
+        options: Heddle's options by name, such as `{"remat-percent": 20}`.
+        tune: Build each kernel in several ways, and keep the one that ptxas makes most of.
+        heddle: The command. The default is `$HEDDLE`, or else `heddle` on `PATH`.
+
+    Raises:
+        HeddleError: The command or Triton is missing, or an option is wrong.
+    """
+    try:
+        from triton import knobs
+        from triton.backends.nvidia.compiler import CUDABackend, llvm
+    except ImportError as error:
+        raise HeddleError(f"heddle_triton needs Triton 3.6 with its NVIDIA back end: {error}") from None
+    command = Command(heddle, options or {}, tune, Path(knobs.nvidia.ptxas.path).parent)
+    disable()
+    stock_translate, stock_hash = llvm.translate_to_asm, CUDABackend.hash
+
+    def translate_to_asm(*arguments: Any, **keywords: Any) -> Any:
+        try:
+            call = inspect.signature(_translate).bind(command, *arguments, **keywords)
+        except TypeError:
+            problem = "this version of Triton calls its back end in a way that heddle_triton does not know"
+        else:
+            try:
+                return _translate(*call.args) or stock_translate(*arguments, **keywords)
+            except HeddleError as error:
+                problem = str(error)
+        warnings.warn(f"Triton's own back end compiles this kernel: {problem}", FallbackWarning, stacklevel=2)
+        return stock_translate(*arguments, **keywords)
+
+    def backend_hash(backend: Any) -> str:
+        return f"{stock_hash(backend)}-{command.identity}"
+
+    for owner, name, new in [
+        (llvm, "translate_to_asm", translate_to_asm),
+        (CUDABackend, "hash", backend_hash),
+    ]:
+        _replaced.append((owner, name, getattr(owner, name)))
+        setattr(owner, name, new)
+
+
+def disable() -> None:
+    """Go back to Triton's own back end."""
+    while _replaced:
+        setattr(*_replaced.pop())
+
+
+def _translate(
+    command: Command,
+    ir: str,
+    triple: str,
+    gpu: str,
+    features: str,
+    flags: Sequence[str],
+    may_fuse: bool,
+    wants_object: bool,
+) -> str | None:
+    """The PTX, or None if the call is for another kind of GPU."""
+    if not triple.startswith("nvptx64") or wants_object:
+        return None
+    versions = [int(name.removeprefix("+ptx")) for name in features.split(",") if name.startswith("+ptx")]
+    # Triton sets the first of these for its whole process.
+    llvm_flags = ["nvptx-short-ptr", *flags, *["fp-contract=fast"] * may_fuse]
+    return command.compile(
+        ir,
+        [
+            f"--arch={gpu}",
+            *(f"--ptx-version={version // 10}.{version % 10}" for version in versions[:1]),
+            *(f"--llvm=-{flag}" for flag in dict.fromkeys(llvm_flags)),
+        ],
+    )

@@ -1,0 +1,113 @@
+"""Compiles to cubins with Triton 3.6. `heddle` must be on PATH."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import heddle_triton
+from triton.backends.nvidia.compiler import CUDABackend
+
+sys.path.append(str(Path(__file__).parents[2] / "examples"))
+from triton_softmax import build
+
+
+class HookTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.enterContext(mock.patch.dict(os.environ, TRITON_CACHE_DIR=str(self.folder / "cache")))
+        self.enterContext(warnings.catch_warnings())
+        warnings.simplefilter("error", heddle_triton.FallbackWarning)
+        self.addCleanup(heddle_triton.disable)
+
+    def compilations(self, **options):
+        """The kernel, and the arguments of each `heddle compile` that building it ran."""
+        with mock.patch("subprocess.run", wraps=subprocess.run) as run:
+            kernel = build(**options)
+        return kernel, [call.args[0] for call in run.call_args_list if "compile" in call.args[0]]
+
+    def test_heddle_makes_the_ptx_with_tritons_settings(self):
+        heddle_triton.enable({"scheduler": "random"})
+        kernel, [arguments] = self.compilations()
+        flags = ["-nvptx-short-ptr", "-nvptx-mad-wide-opt", "-fp-contract=fast"]
+        self.assertLessEqual({"--arch=sm_90a", *(f"--llvm={flag}" for flag in flags)}, set(arguments))
+        ours = subprocess.run(arguments, input=kernel.asm["llir"], capture_output=True, text=True).stdout
+        self.assertEqual(kernel.asm["ptx"].partition(".entry")[2], ours.partition(".entry")[2])
+        self.assertEqual((kernel.name, kernel.asm["cubin"][:4]), ("softmax", b"\x7fELF"))
+        self.assertIn(".loc", kernel.asm["ptx"])
+
+    def test_a_kernel_that_forbids_fusion_gets_none(self):
+        heddle_triton.enable()
+        self.assertIn("mul.f32", build().asm["ptx"])
+        self.assertNotRegex(build(enable_fp_fusion=False).asm["ptx"], r"(mul|add|sub)\.f32|fma")
+
+    def test_the_cache_tells_builds_apart(self):
+        tuning, other = self.folder / "tuning.json", self.folder / "heddle"
+        other.write_bytes(Path(shutil.which("heddle")).read_bytes() + b"another build")
+        other.chmod(0o755)
+
+        def tuned(settings):
+            contents = {
+                "format": 1,
+                "gpu": "sm_90a",
+                "device_functions": {},
+                "kernels": {"softmax": settings},
+            }
+            tuning.write_text(json.dumps(contents))
+            heddle_triton.enable({"tuning": tuning})
+
+        stock = build().hash
+        keys = {stock}
+        for switch in [
+            heddle_triton.enable,
+            lambda: heddle_triton.enable({"hoist": False}),
+            lambda: heddle_triton.enable(heddle=other),
+            lambda: tuned({}),
+            lambda: tuned({"hoist": "off"}),
+        ]:
+            switch()
+            kernel, runs = self.compilations()
+            self.assertEqual(len(runs), 1)
+            keys.add(kernel.hash)
+        self.assertEqual(len(keys), 6)
+
+        heddle_triton.enable()
+        self.assertEqual(self.compilations()[1], [])
+        heddle_triton.disable()
+        self.assertEqual(build().hash, stock)
+
+    def test_ir_that_llvm_22_cannot_read_falls_back_with_a_warning(self):
+        stock = build().asm["ptx"]
+        heddle_triton.enable()
+        run = subprocess.run
+
+        def from_the_future(arguments, **keywords):
+            if "compile" in arguments:
+                keywords["input"] += "\ndeclare void @f() not_invented_yet"
+            return run(arguments, **keywords)
+
+        expected = self.assertWarnsRegex(heddle_triton.FallbackWarning, "not_invented_yet")
+        with mock.patch("subprocess.run", from_the_future), expected:
+            self.assertEqual(build().asm["ptx"], stock)
+
+    def test_tuning_works_with_tritons_line_tables_and_tools(self):
+        heddle = shutil.which("heddle")
+        with mock.patch.dict(os.environ, PATH=""):
+            heddle_triton.enable(tune=True, heddle=heddle)
+        with self.assertLogs("heddle_triton") as logs:
+            build()
+        self.assertRegex(logs.output[0], r"\d+ > \d+ +softmax")
+
+    def test_mistakes_show_at_once_and_change_nothing(self):
+        stock_hash = CUDABackend.hash
+        with self.assertRaisesRegex(heddle_triton.HeddleError, "unknown option 'speed'"):
+            heddle_triton.enable({"speed": 11})
+        with self.assertRaisesRegex(heddle_triton.HeddleError, "cannot find"):
+            heddle_triton.enable(heddle=self.folder / "absent")
+        self.assertIs(CUDABackend.hash, stock_hash)
