@@ -1,4 +1,7 @@
-"""Compiles a Triton kernel to a cubin with and without Heddle. It needs no GPU."""
+"""triton_softmax.py FOLDER: compiles a kernel with and without Heddle, and writes both PTX files."""
+
+import sys
+from pathlib import Path
 
 import heddle_triton
 import triton
@@ -7,7 +10,7 @@ from triton.backends.compiler import GPUTarget
 
 
 @triton.jit
-def softmax(source, result, columns, WIDTH: tl.constexpr):
+def softmax(source: tl.tensor, result: tl.tensor, columns: tl.tensor, WIDTH: tl.constexpr) -> None:
     offsets = tl.program_id(0) * columns + tl.arange(0, WIDTH)
     inside = tl.arange(0, WIDTH) < columns
     row = tl.load(source + offsets, mask=inside, other=float("-inf"))
@@ -15,16 +18,15 @@ def softmax(source, result, columns, WIDTH: tl.constexpr):
     tl.store(result + offsets, weights / tl.sum(weights), mask=inside)
 
 
-def build(**options):
+def build(**options: object) -> triton.compiler.CompiledKernel:
     signature = {"source": "*fp32", "result": "*fp32", "columns": "i32", "WIDTH": "constexpr"}
     source = triton.compiler.ASTSource(softmax, signature, {"WIDTH": 4096})
     return triton.compile(source, target=GPUTarget("cuda", 90, 32), options=options)
 
 
 if __name__ == "__main__":
+    folder = Path(sys.argv[1])
     stock = build()
     heddle_triton.enable()
     for name, kernel in [("stock.ptx", stock), ("heddle.ptx", build())]:
-        with open(name, "w") as file:
-            file.write(kernel.asm["ptx"])
-        print(f"{name}: a cubin of {len(kernel.asm['cubin'])} bytes")
+        (folder / name).write_text(kernel.asm["ptx"])

@@ -8,6 +8,7 @@ mod assembler;
 mod check;
 mod cli;
 mod divergence;
+mod explain;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
@@ -22,7 +23,6 @@ mod machine;
 mod options;
 mod panics;
 mod pressure;
-mod report;
 mod sched;
 mod session;
 mod sources;

@@ -24,8 +24,8 @@
 use serde::Serialize;
 
 use crate::divergence::{Analysis, Assumptions};
+use crate::explain::Explainer;
 use crate::llvm::Context;
-use crate::report::Report;
 
 /// The IR does not parse or verify.
 #[derive(Debug, thiserror::Error)]
@@ -86,7 +86,7 @@ pub fn analyze(ir: &[u8]) -> Result<Vec<LoopInfo>, Error> {
     let analyses = Analysis::together(&functions, Assumptions::default());
     let info = |(analysis, names): (&Analysis, _)| LoopInfo {
         function: analysis.function.name.clone(),
-        loops: Report { analysis, names }.loops(),
+        loops: Explainer { analysis, names }.loops(),
     };
     Ok(analyses.iter().zip(&names).map(info).collect())
 }

@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::source::InputFile;
 use super::{Failure, files};
 use crate::divergence::{Analysis, Assumptions};
+use crate::explain::{Explainer, Summary};
 use crate::ir::{Function, Names};
 use crate::llvm::Context;
 use crate::options::BlockShape;
-use crate::report::{Report, Summary};
 
 /// What `analyze` and `check` both take.
 #[derive(clap::Args)]
@@ -67,27 +67,30 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         &functions,
         Assumptions { block_shape: arguments.input.block_dim, is_race_free: false },
     );
-    let mut reports: Vec<Report> =
-        analyses.iter().zip(&names).map(|(analysis, names)| Report { analysis, names }).collect();
+    let mut explainers: Vec<Explainer> = analyses
+        .iter()
+        .zip(&names)
+        .map(|(analysis, names)| Explainer { analysis, names })
+        .collect();
     if let Some(wanted) = arguments.function.as_deref().map(|name| name.trim_start_matches('@')) {
-        reports.retain(|report| {
-            report.analysis.function.name == wanted || report.names.demangled == wanted
+        explainers.retain(|explainer| {
+            explainer.analysis.function.name == wanted || explainer.names.demangled == wanted
         });
-        if reports.is_empty() {
+        if explainers.is_empty() {
             return Err(Failure::Input(format!("no function named {wanted} is defined")));
         }
     }
     let text = match &arguments.why {
         Some(name) => {
-            why(&reports, &format!("%{}", name.trim_start_matches('%')), arguments.input.json)?
+            why(&explainers, &format!("%{}", name.trim_start_matches('%')), arguments.input.json)?
         }
         None if arguments.input.json => super::to_json(&Document::<Summary> {
             schema: 1,
-            functions: reports.iter().map(Report::summary).collect(),
+            functions: explainers.iter().map(Explainer::summary).collect(),
         }),
-        None if arguments.dot => each(&reports, Report::write_dot),
-        None => each(&reports, |report, out| {
-            report.write_loops(out).and_then(|()| report.write_divergence(out))
+        None if arguments.dot => each(&explainers, Explainer::write_dot),
+        None => each(&explainers, |explainer, out| {
+            explainer.write_loops(out).and_then(|()| explainer.write_divergence(out))
         }),
     };
     files::print(&text)
@@ -100,22 +103,22 @@ fn each<T>(items: &[T], write: impl Fn(&T, &mut dyn Write) -> fmt::Result) -> St
 }
 
 /// For every function that has the name.
-fn why(reports: &[Report], name: &str, json: bool) -> Result<String, Failure> {
-    let chains: Vec<_> = reports
+fn why(explainers: &[Explainer], name: &str, json: bool) -> Result<String, Failure> {
+    let chains: Vec<_> = explainers
         .iter()
-        .filter_map(|report| Some((report, report.why(report.find(name)?))))
+        .filter_map(|explainer| Some((explainer, explainer.why(explainer.find(name)?))))
         .collect();
     if chains.is_empty() {
         return Err(Failure::Input(format!("no value or block is named {name}")));
     } else if json {
-        let entry = |(report, steps): &(&Report, _)| serde_json::json!({"name": report.analysis.function.name, "why": steps});
+        let entry = |(explainer, steps): &(&Explainer, _)| serde_json::json!({"name": explainer.analysis.function.name, "why": steps});
         return Ok(super::to_json(&Document {
             schema: 1,
             functions: chains.iter().map(entry).collect(),
         }));
     }
-    Ok(each(&chains, |(report, steps), out| {
-        writeln!(out, "In '{}':", report.names.demangled)?;
+    Ok(each(&chains, |(explainer, steps), out| {
+        writeln!(out, "In '{}':", explainer.names.demangled)?;
         steps.iter().try_for_each(|step| match &step.location {
             Some(location) => writeln!(out, "  {location}: {}", step.text),
             None => writeln!(out, "  {}", step.text),

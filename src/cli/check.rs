@@ -5,9 +5,9 @@ use serde::Serialize;
 use super::analyze::Input;
 use super::{Failure, files};
 use crate::check::{self, Policy, Severity};
+use crate::explain::{Explainer, Step};
 use crate::ir::Location;
 use crate::options::Kind;
-use crate::report::{Report, Step};
 use crate::sources::Sources;
 
 /// The most steps in a finding's chain of reasons. `heddle analyze --why` shows them all.
@@ -61,7 +61,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             demangled: &names.demangled,
             block: analysis.function[finding.at].block.map(|block| names.blocks[block].as_str()),
             location: names.locations[finding.at].as_ref(),
-            why: Report { analysis, names }.why_in_brief(finding.culprit, MAX_STEPS),
+            why: Explainer { analysis, names }.why_in_brief(finding.culprit, MAX_STEPS),
             remedy: finding.remedy,
         }));
     }

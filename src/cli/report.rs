@@ -9,11 +9,11 @@ use super::{Failure, files};
 use crate::assembler::{self, Measurement, Toolkit};
 use crate::check::{self, Policy};
 use crate::divergence::{Analysis, Assumptions};
+use crate::explain::Explainer;
 use crate::html::{self, Page, Section, Version};
 use crate::llvm::{self, Context};
 use crate::machine::Profile;
 use crate::options::Options;
-use crate::report::Report;
 use crate::session::Session;
 use crate::symbol::ptx_name;
 
@@ -95,8 +95,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             signature: llvm::demangled(&analysis.function.name),
             before: before.version(&analysis.function.name, unmeasured.is_none()),
             after: after.version(&analysis.function.name, unmeasured.is_none()),
-            report: Report { analysis, names },
-            linted: Report { analysis: linted, names },
+            explainer: Explainer { analysis, names },
+            linted: Explainer { analysis: linted, names },
             findings,
         })
         .collect();

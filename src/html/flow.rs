@@ -10,8 +10,8 @@ use maud::{Markup, html};
 
 use super::short_place;
 use crate::divergence::{Analysis, Level};
+use crate::explain::Explainer;
 use crate::graph::{Block, Flow, Loop};
-use crate::report::Report;
 
 const ROW: usize = 30;
 const BOX_HEIGHT: usize = 20;
@@ -121,9 +121,9 @@ fn assign_lanes(bundles: &mut [Bundle], rows: usize) {
     }
 }
 
-pub fn render(report: &Report) -> Markup {
-    let Analysis { function, flow, .. } = report.analysis;
-    let layout = Layout::new(report.analysis);
+pub fn render(explainer: &Explainer) -> Markup {
+    let Analysis { function, flow, .. } = explainer.analysis;
+    let layout = Layout::new(explainer.analysis);
     let width = layout.left + BOX_WIDTH + layout.side_width(false);
     let mut spans: IndexVec<Loop, Option<(Block, Block)>> = flow.loops.map(None);
     for &block in &layout.blocks {
@@ -142,10 +142,10 @@ pub fn render(report: &Report) -> Markup {
             }
             @for pair in layout.blocks.windows(2).filter(|pair| function.cfg.successors(pair[0]).contains(&pair[1])) {
                 @let (top, length) = (layout.y(pair[0]) + BOX_HEIGHT / 2, ROW - BOX_HEIGHT);
-                path class=(edge_class(report, pair[0])) d={ "M" (layout.left + 24) " " (top) "v" (length) "l-3 -4m6 0l-3 4" } {}
+                path class=(edge_class(explainer, pair[0])) d={ "M" (layout.left + 24) " " (top) "v" (length) "l-3 -4m6 0l-3 4" } {}
             }
-            @for bundle in &layout.bundles { (arrows(report, &layout, bundle)) }
-            @for &block in &layout.blocks { (row(report, &layout, block)) }
+            @for bundle in &layout.bundles { (arrows(explainer, &layout, bundle)) }
+            @for &block in &layout.blocks { (row(explainer, &layout, block)) }
         } }
         @if hidden > 0 {
             p.notice { (hidden) " more blocks are not drawn. " code { "heddle analyze --dot" } " prints the whole graph." }
@@ -153,15 +153,15 @@ pub fn render(report: &Report) -> Markup {
     }
 }
 
-fn branch_level(report: &Report, block: Block) -> Option<Level> {
-    let function = report.analysis.function;
+fn branch_level(explainer: &Explainer, block: Block) -> Option<Level> {
+    let function = explainer.analysis.function;
     function
         .has_conditional_branch(block)
-        .then(|| report.analysis.level(function.terminator(block)))
+        .then(|| explainer.analysis.level(function.terminator(block)))
 }
 
-fn edge_class(report: &Report, from: Block) -> &'static str {
-    if branch_level(report, from) == Some(Level::Divergent) { "edge divergent" } else { "edge" }
+fn edge_class(explainer: &Explainer, from: Block) -> &'static str {
+    if branch_level(explainer, from) == Some(Level::Divergent) { "edge divergent" } else { "edge" }
 }
 
 fn band(layout: &Layout, first: Block, last: Block, depth: u32) -> Markup {
@@ -173,24 +173,26 @@ fn band(layout: &Layout, first: Block, last: Block, depth: u32) -> Markup {
 }
 
 /// Edges leave a box below its middle, and arrive above it.
-fn arrows(report: &Report, layout: &Layout, bundle: &Bundle) -> Markup {
+fn arrows(explainer: &Explainer, layout: &Layout, bundle: &Bundle) -> Markup {
     let reach = layout.margin + LANE * (bundle.lane + 1);
     let (side, lane, head) = match bundle.is_back {
         true => (layout.left, layout.left - reach, "l-5 -3m0 6l5 -3"),
         false => (layout.left + BOX_WIDTH, layout.left + BOX_WIDTH + reach, "l5 -3m0 6l-5 -3"),
     };
     html! { @for &from in &bundle.sources {
-        path class=(edge_class(report, from))
+        path class=(edge_class(explainer, from))
             d={ "M" (side) " " (layout.y(from) + 4) "H" (lane) "V" (layout.y(bundle.target) - 4) "H" (side) (head) } {}
     } }
 }
 
-fn row(report: &Report, layout: &Layout, block: Block) -> Markup {
-    let Analysis { function, flow, .. } = report.analysis;
+fn row(explainer: &Explainer, layout: &Layout, block: Block) -> Markup {
+    let Analysis { function, flow, .. } = explainer.analysis;
     let (name, level, y) =
-        (&report.names.blocks[block], branch_level(report, block), layout.y(block));
-    let location =
-        function.instructions(block).rev().find_map(|value| report.names.locations[value].as_ref());
+        (&explainer.names.blocks[block], branch_level(explainer, block), layout.y(block));
+    let location = function
+        .instructions(block)
+        .rev()
+        .find_map(|value| explainer.names.locations[value].as_ref());
     let roles = [
         flow.loops.headed_by(block).map(|_| "loop header".to_owned()),
         flow.acyclic.cycle_of(block).map(|_| "irreducible".to_owned()),
@@ -198,7 +200,7 @@ fn row(report: &Report, layout: &Layout, block: Block) -> Markup {
             if level == Level::Divergent { "divergent".into() } else { format!("{level}-uniform") }
         }),
     ];
-    let why = level.map(|_| report.why_in_brief(function.terminator(block), 2));
+    let why = level.map(|_| explainer.why_in_brief(function.terminator(block), 2));
     html! {
         g.block.divergent[level == Some(Level::Divergent)] {
             title {

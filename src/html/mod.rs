@@ -12,9 +12,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use crate::assembler::Measurement;
 use crate::check::Finding;
 use crate::divergence::Level;
+use crate::explain::Explainer;
 use crate::ir::Location;
 use crate::machine::Profile;
-use crate::report::Report;
 use crate::sources::Sources;
 
 /// A longer graph or list starts folded.
@@ -34,9 +34,9 @@ pub struct Section<'a> {
     /// From stock LLVM, and from Heddle.
     pub before: Version<'a>,
     pub after: Version<'a>,
-    pub report: Report<'a>,
+    pub explainer: Explainer<'a>,
     /// The analysis that the findings rest on.
-    pub linted: Report<'a>,
+    pub linted: Explainer<'a>,
     pub findings: &'a [Finding],
 }
 
@@ -54,20 +54,20 @@ impl Version<'_> {
 
 impl Section<'_> {
     pub fn is_kernel(&self) -> bool {
-        self.report.analysis.function.is_kernel
+        self.explainer.analysis.function.is_kernel
     }
 
     fn name(&self) -> &str {
-        &self.report.names.demangled
+        &self.explainer.names.demangled
     }
 
     /// How many of its conditional branches are divergent, and how many there are.
     fn branches(&self) -> (usize, usize) {
-        let function = self.report.analysis.function;
+        let function = self.explainer.analysis.function;
         let branching =
             || function.cfg.blocks().filter(|&block| function.has_conditional_branch(block));
         let levels =
-            branching().map(|block| self.report.analysis.level(function.terminator(block)));
+            branching().map(|block| self.explainer.analysis.level(function.terminator(block)));
         (levels.filter(|&level| level == Level::Divergent).count(), branching().count())
     }
 }
@@ -139,7 +139,7 @@ fn overview(sections: &[Section]) -> Markup {
 }
 
 fn section(index: usize, section: &Section, sources: &Sources) -> Markup {
-    let analysis = section.report.analysis;
+    let analysis = section.explainer.analysis;
     let (blocks, (divergent, _)) = (analysis.flow.dfs.preorder().len(), section.branches());
     html! {
         section id={ "f" (index) } {
@@ -167,7 +167,7 @@ fn section(index: usize, section: &Section, sources: &Sources) -> Markup {
                     (count(analysis.flow.loops.ids().count(), "loop", "loops")) ", "
                     (count(divergent, "divergent branch", "divergent branches"))
                 }
-                (flow::render(&section.report))
+                (flow::render(&section.explainer))
             }
             @if section.findings.is_empty() {
                 p.quiet { code { "heddle check" } " finds nothing." }

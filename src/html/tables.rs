@@ -7,9 +7,9 @@ use maud::{Markup, html};
 
 use super::short_place;
 use crate::check::{Finding, Severity};
+use crate::explain::Explainer;
 use crate::ir::Location;
 use crate::machine::{Class, LiveValue, Profile, REGISTER, Space};
-use crate::report::Report;
 use crate::sources::Sources;
 
 /// The most findings that a section lists.
@@ -74,21 +74,21 @@ fn origin(class: Class) -> &'static str {
 }
 
 /// Errors come first.
-pub fn findings(report: &Report, findings: &[Finding], sources: &Sources) -> Markup {
+pub fn findings(explainer: &Explainer, findings: &[Finding], sources: &Sources) -> Markup {
     let mut sorted: Vec<&Finding> = findings.iter().collect();
     sorted.sort_by_key(|finding| finding.severity != Severity::Error);
     html! {
         ul.findings { @for finding in sorted.into_iter().take(MAX_FINDINGS) {
-            @let location = report.names.locations[finding.at].as_ref();
+            @let location = explainer.names.locations[finding.at].as_ref();
             li class=(finding.severity) {
                 strong { (finding.severity) } " " (finding.message) " "
                 span.quiet {
                     "[" (finding.kind) "] in "
-                    @if let Some(block) = report.analysis.function[finding.at].block { (report.names.blocks[block]) }
+                    @if let Some(block) = explainer.analysis.function[finding.at].block { (explainer.names.blocks[block]) }
                     @if let Some(at) = location { ", " (place(at)) }
                 }
                 div.source { (excerpt(location, sources)) }
-                @for step in report.why_in_brief(finding.culprit, 2) { div.quiet { (step.text) } }
+                @for step in explainer.why_in_brief(finding.culprit, 2) { div.quiet { (step.text) } }
                 div { "To mend it, " (finding.remedy) "." }
             }
         } }

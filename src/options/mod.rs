@@ -1,5 +1,5 @@
 //! Every option, declared once. The hosts' `-heddle-NAME` flags, `--set NAME=VALUE`, the help text
-//! and `docs/options.md` all derive from the table at the end of this file.
+//! and `docs/options.md` all derive from the table in this file.
 
 mod value;
 

@@ -67,7 +67,8 @@ class CMakeTest(unittest.TestCase):
             add_library(headers INTERFACE)
             target_include_directories(headers INTERFACE b c)
             heddle_add_ptx(k SOURCES k.cu ARCH sm_80 PTX_VERSION 8.1 OUTPUT_DIRECTORY out OPTIMIZE
-              OPTIONS tuning=t.json FLAGS --stats=stats.json DEFINITIONS NAME=named CLANG_FLAGS -nocudainc -nocudalib
+              OPTIONS tuning=t.json FLAGS --stats=stats.json DEFINITIONS NAME=named
+              CLANG_FLAGS -nocudainc -nocudalib
               INCLUDE_DIRECTORIES a $<TARGET_PROPERTY:headers,INTERFACE_INCLUDE_DIRECTORIES>)
             heddle_add_ptx(tuned SOURCES saxpy.ll TUNE)
             file(GENERATE OUTPUT files CONTENT "$<TARGET_PROPERTY:k,HEDDLE_PTX_FILES>")""")

@@ -99,7 +99,9 @@ class Kernel:
         x, y, z = (self.value(f"sitofp i32 {self.read()} to float") for _ in range(3))
         flag = self.rng.choice(["", "contract"])
         total = self.value(f"fadd {flag} float {self.value(f'fmul {flag} float {x}, {y}')}, {z}")
-        self.assign(f"bitcast float {total} to i32")
+        # ptx_equiv.py only hashes floating point, so LLVM must not be able to know these bits either:
+        # it would prove an index made from x * 0.0 apart from others, and the checker would not.
+        self.assign(f"xor i32 {self.value(f'bitcast float {total} to i32')}, %n")
 
     def volatility(self) -> str:
         return "volatile " if self.rng.random() < 0.1 else ""

@@ -6,11 +6,11 @@ use llvm_sys::prelude::LLVMValueRef;
 use super::Snapshot;
 use crate::check::{self, Policy};
 use crate::divergence::{Analysis, Assumptions, Level};
+use crate::explain::Explainer;
 use crate::ir::{Function, Names, Op, Type, Value};
 use crate::llvm::bridge;
 use crate::llvm::handle::FunctionHandle;
 use crate::llvm::remarks::Remarks;
-use crate::report::Report;
 use crate::session::Session;
 
 type Handles = IndexVec<Value, LLVMValueRef>;
@@ -26,17 +26,20 @@ pub fn snapshots(functions: &[FunctionHandle]) -> (Vec<Handles>, Vec<Function>, 
 
 pub fn describe(session: &Session, analysis: &str, handles: &[FunctionHandle]) -> String {
     let write = match analysis {
-        "heddle-loops" => Report::write_loops,
-        "heddle-domtree" => Report::write_dominators,
-        _ if handles.iter().all(|handle| handle.is_for_nvptx()) => Report::write_divergence,
+        "heddle-loops" => Explainer::write_loops,
+        "heddle-domtree" => Explainer::write_dominators,
+        _ if handles.iter().all(|handle| handle.is_for_nvptx()) => Explainer::write_divergence,
         _ => return String::new(),
     };
     let (_, functions, names) = snapshots(handles);
     let analyses = Analysis::together(&functions, Assumptions::from(&session.options));
-    let reports: Vec<Report> =
-        analyses.iter().zip(&names).map(|(analysis, names)| Report { analysis, names }).collect();
+    let explainers: Vec<Explainer> = analyses
+        .iter()
+        .zip(&names)
+        .map(|(analysis, names)| Explainer { analysis, names })
+        .collect();
     let mut text = String::new();
-    reports.iter().try_for_each(|report| write(report, &mut text)).expect("strings grow");
+    explainers.iter().try_for_each(|explainer| write(explainer, &mut text)).expect("strings grow");
     text
 }
 

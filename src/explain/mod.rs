@@ -42,12 +42,12 @@ struct BranchSummary {
     converges_at: Option<String>,
 }
 
-pub struct Report<'a> {
+pub struct Explainer<'a> {
     pub analysis: &'a Analysis<'a>,
     pub names: &'a Names,
 }
 
-impl Report<'_> {
+impl Explainer<'_> {
     fn block_names(&self, blocks: &[Block]) -> Vec<String> {
         blocks.iter().map(|&block| self.names.blocks[block].clone()).collect()
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Report;
+use super::Explainer;
 use crate::divergence::{Cause, Level};
 use crate::ir::{Callee, Location, Op, Passing, Value};
 use crate::machine::Space;
@@ -13,7 +13,7 @@ pub struct Step {
     pub location: Option<Location>,
 }
 
-impl Report<'_> {
+impl Explainer<'_> {
     /// The value with this name, or the branch that ends the block with it.
     pub fn find(&self, name: &str) -> Option<Value> {
         let value = self.names.values.position(|known| known.as_deref() == Some(name));

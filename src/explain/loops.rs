@@ -5,13 +5,13 @@ use std::fmt::{self, Write};
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 
-use super::Report;
+use super::Explainer;
 use crate::divergence::{Analysis, Level};
 use crate::graph::{Block, Flow, Loop};
 use crate::ir::{Trips, trips};
 use crate::loops::{self, Exit};
 
-impl Report<'_> {
+impl Explainer<'_> {
     pub fn loops(&self) -> Vec<loops::Loop> {
         let Analysis { function, flow, .. } = self.analysis;
         let (cfg, forest) = (&function.cfg, &flow.loops);

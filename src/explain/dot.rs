@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use super::Report;
+use super::Explainer;
 use crate::divergence::{Analysis, Level};
 use crate::graph::Block;
 
@@ -13,7 +13,7 @@ fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }
 
-impl Report<'_> {
+impl Explainer<'_> {
     pub fn write_dot(&self, out: &mut dyn Write) -> fmt::Result {
         let Analysis { function, flow, .. } = self.analysis;
         let is_divergent = |block: Block| {
