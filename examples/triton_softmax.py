@@ -9,7 +9,7 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 
 
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def softmax(source: tl.tensor, result: tl.tensor, columns: tl.tensor, WIDTH: tl.constexpr) -> None:
     offsets = tl.program_id(0) * columns + tl.arange(0, WIDTH)
     inside = tl.arange(0, WIDTH) < columns
@@ -18,10 +18,10 @@ def softmax(source: tl.tensor, result: tl.tensor, columns: tl.tensor, WIDTH: tl.
     tl.store(result + offsets, weights / tl.sum(weights), mask=inside)
 
 
-def build(**options: object) -> triton.compiler.CompiledKernel:
+def build(capability: int = 90, **options: object) -> triton.compiler.CompiledKernel:
     signature = {"source": "*fp32", "result": "*fp32", "columns": "i32", "WIDTH": "constexpr"}
     source = triton.compiler.ASTSource(softmax, signature, {"WIDTH": 4096})
-    return triton.compile(source, target=GPUTarget("cuda", 90, 32), options=options)
+    return triton.compile(source, target=GPUTarget("cuda", capability, 32), options=options)
 
 
 if __name__ == "__main__":

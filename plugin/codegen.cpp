@@ -20,6 +20,7 @@
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/CommandLine.h"
+#include "llvm/Support/PrettyStackTrace.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -126,6 +127,14 @@ void runBackEnd(Module &M, TargetMachine &TM, const Session &S, ForwardingStream
 }
 
 } // namespace
+
+rust::String current_activity() {
+  std::string Text;
+  raw_string_ostream OS(Text);
+  if (const void *Innermost = SavePrettyStackState())
+    static_cast<const PrettyStackTraceEntry *>(Innermost)->print(OS);
+  return toRust(Text);
+}
 
 rust::Vec<rust::String> known_gpus() {
   return keys(subtargetTables()->getAllProcessorDescriptions());

@@ -64,6 +64,7 @@ rust::String demangled(rust::Str Symbol);
 
 // codegen.cpp
 
+rust::String current_activity();
 rust::Vec<rust::String> known_gpus();
 rust::Vec<rust::String> known_features();
 rust::String parse_llvm_flags(rust::Slice<const rust::String> Flags);

@@ -6,19 +6,18 @@ nvcc builds both sides, so that it does not matter whether it mangles kernel nam
 
 from pathlib import Path
 
-from .toolchain import CLANG, CUDA, NVCC, PACKAGES, RUNTIME, SM, BuildError, Command, Toolchain
+from corpus import COMMON, CUDA, CUTLASS_MACROS
+
+from .toolchain import CLANG, NVCC, RUNTIME, SM, BuildError, Command, Toolchain
 
 SOURCES = Path(__file__).parent / "cuda"
 ARCH = f"sm_{SM}"
-COMMON = ["-std=c++17", "-O3", "-w", "-DNDEBUG", f"-I{PACKAGES}/cutlass_library/source/include"]
 CLANG_FLAGS = ["-x", "cuda", f"--cuda-gpu-arch={ARCH}", f"--cuda-path={CUDA}", f"-I{CUDA}/include/cccl"]
 # clang's square root is approximate by default, so nvcc's is made so too.
 NVCC_FLAGS = [
     f"-gencode=arch=compute_{SM},code={ARCH}", "--expt-relaxed-constexpr", "-prec-sqrt=false",
     "--no-compress", "-Xcompiler=-fPIC",
 ]  # fmt: skip
-# Without nvcc's version macros CUTLASS silently turns every mma into a breakpoint.
-CUTLASS_MACROS = ["-D__CUDACC_VER_MAJOR__=13", "-D__CUDACC_VER_MINOR__=0"]
 # The GPUs in src/machine/gpu.rs that have the probed mma shape.
 LATENCY_SMS = [80, 86, 87, 89, 90, 100, 110, 120]
 

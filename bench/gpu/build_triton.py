@@ -15,7 +15,7 @@ from .workloads import TritonRecipe
 
 ARCH = f"sm_{SM}a"
 # What Triton sets in its own LLVM. Its IR is laid out for 32-bit pointers to shared memory.
-LLVM_FLAGS = ["-nvptx-short-ptr", "-fp-contract=fast"]
+LLVM_FLAGS = ["-nvptx-short-ptr", "-fp-contract=fast", "-nvptx-mad-wide-opt"]
 STAGES = 3
 # Triton appends these two pointers to every kernel. They may be null while it asks for no bytes.
 SCRATCH = ["global_scratch", "profile_scratch"]

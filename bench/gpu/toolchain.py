@@ -3,16 +3,15 @@
 import hashlib
 import importlib.metadata
 import subprocess
-import sysconfig
 from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from corpus import CUDA
 
 from .runner.manifest import digest
 
 SM = 90
 PTX_VERSION = "8.8"
-PACKAGES = Path(sysconfig.get_paths()["purelib"])
-CUDA = PACKAGES / "nvidia/cu13"
 RUNTIME = CUDA / "lib/libcudart.so.13"
 NVCC = CUDA / "bin/nvcc"
 CLANG, LLC = "clang++-22", "llc-22"

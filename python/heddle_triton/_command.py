@@ -32,23 +32,33 @@ class Command:
         if found is None:
             raise HeddleError(f"cannot find {wanted}; put heddle on PATH, or name it in $HEDDLE")
         self._program = Path(found).absolute()
-        # The ptxas that tuning asks should be the one that Triton will use.
-        self._path = os.pathsep.join([str(tools), os.environ.get("PATH", "")])
+        # Triton brings an nvdisasm, which knows fewer GPUs than one on PATH may.
+        self._path = os.pathsep.join([os.environ.get("PATH", ""), str(tools)])
 
         settings = {name: _spell(value) for name, value in sorted(options.items())}
         tuning = [Path(settings["tuning"]).absolute()] if settings.get("tuning", "none") != "none" else []
         settings.update(("tuning", str(file)) for file in tuning)
         self._flags = [f"--set={name}={value}" for name, value in settings.items()] + ["--tune"] * tune
-        self.compile(EMPTY_KERNEL, [])
+        self._run(["compile", "-", *self._flags], EMPTY_KERNEL)
+        self._accepted: dict[tuple[str, ...], bool] = {}
 
         # Two builds of one version can differ, and so can two tuning files of one name.
         digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in [self._program, *tuning]]
         self.identity = " ".join([self._run(["--version"], "").strip(), *self._flags, *digests])
 
-    def compile(self, ir: str, flags: Sequence[str]) -> str:
-        return self._run(["compile", "-", *flags, *self._flags], ir)
+    def compile(self, ir: str, flags: Sequence[str], ptxas: str) -> str:
+        return self._run(["compile", "-", *flags, *self._flags], ir, HEDDLE_PTXAS=ptxas)
 
-    def _run(self, arguments: Sequence[str], text: str) -> str:
+    def accepts(self, *flags: str) -> bool:
+        """Whether an empty kernel compiles with just these flags."""
+        if flags not in self._accepted:
+            try:
+                self._accepted[flags] = bool(self._run(["compile", "-", *flags], EMPTY_KERNEL))
+            except HeddleError:
+                self._accepted[flags] = False
+        return self._accepted[flags]
+
+    def _run(self, arguments: Sequence[str], text: str, **environment: str) -> str:
         try:
             done = subprocess.run(
                 [self._program, *arguments],
@@ -56,7 +66,7 @@ class Command:
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",
-                env={**os.environ, "PATH": self._path},
+                env={**os.environ, "PATH": self._path, **environment},
                 check=False,
             )
         except OSError as error:

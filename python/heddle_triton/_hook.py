@@ -6,6 +6,7 @@ call of LLVM's back end also hands over Triton's own target and flags, and keeps
 
 import inspect
 import os
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -91,14 +92,15 @@ def _translate(
     """The PTX, or None if the call is for another kind of GPU."""
     if not triple.startswith("nvptx64") or wants_object:
         return None
-    versions = [int(name.removeprefix("+ptx")) for name in features.split(",") if name.startswith("+ptx")]
+    from triton.backends.nvidia.compiler import get_ptxas
+
+    target = [f"--arch={gpu}"]
+    # Triton names the newest version that its own LLVM knows, even for a GPU that needs a later one,
+    # and mends the PTX afterwards. The GPU's lowest then serves.
+    if version := re.search(r"\+ptx(\d+)(\d)", features):
+        flag = f"--ptx-version={version[1]}.{version[2]}"
+        target += [flag] * command.accepts(*target, flag)
     # Triton sets the first of these for its whole process.
-    llvm_flags = ["nvptx-short-ptr", *flags, *["fp-contract=fast"] * may_fuse]
-    return command.compile(
-        ir,
-        [
-            f"--arch={gpu}",
-            *(f"--ptx-version={version // 10}.{version % 10}" for version in versions[:1]),
-            *(f"--llvm=-{flag}" for flag in dict.fromkeys(llvm_flags)),
-        ],
-    )
+    llvm_flags = dict.fromkeys(["nvptx-short-ptr", *flags, *["fp-contract=fast"] * may_fuse])
+    ptxas = get_ptxas(int(re.sub(r"\D", "", gpu))).path
+    return command.compile(ir, [*target, *(f"--llvm=-{flag}" for flag in llvm_flags)], ptxas)

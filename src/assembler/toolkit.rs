@@ -15,12 +15,12 @@ pub struct Toolkit {
 
 impl Toolkit {
     pub fn find() -> Result<Toolkit, String> {
-        Ok(Toolkit { ptxas: find_program("ptxas")?, nvdisasm: Some(find_program("nvdisasm")?) })
+        Ok(Toolkit { ptxas: find_ptxas()?, nvdisasm: Some(find_program("nvdisasm")?) })
     }
 
     /// Enough for registers, spills and warps.
     pub fn find_assembler() -> Result<Toolkit, String> {
-        Ok(Toolkit { ptxas: find_program("ptxas")?, nvdisasm: None })
+        Ok(Toolkit { ptxas: find_ptxas()?, nvdisasm: None })
     }
 
     /// Returns ptxas's report, and nvdisasm's listing if the toolkit has that.
@@ -72,6 +72,13 @@ fn program_folders() -> impl Iterator<Item = PathBuf> {
         .chain(std::iter::once_with(wheel_folders).flatten())
 }
 
+fn find_ptxas() -> Result<PathBuf, String> {
+    match env::var_os("HEDDLE_PTXAS") {
+        Some(named) => std::path::absolute(named).map_err(|error| format!("HEDDLE_PTXAS: {error}")),
+        None => find_program("ptxas"),
+    }
+}
+
 fn find_program(name: &str) -> Result<PathBuf, String> {
     let found = program_folders().map(|folder| folder.join(name)).find(|program| program.is_file());
     found.and_then(|program| std::path::absolute(program).ok()).ok_or_else(|| {
@@ -86,8 +93,11 @@ fn find_program(name: &str) -> Result<PathBuf, String> {
 pub fn find_libdevice() -> Option<PathBuf> {
     // NVIDIA's toolkit and wheels, Triton's wheel, and Debian's package.
     const FOLDERS: [&str; 3] = ["nvvm/libdevice", "lib", "lib/nvidia-cuda-toolkit/libdevice"];
-    let assemblers =
-        program_folders().filter_map(|folder| folder.join("ptxas").canonicalize().ok());
+    let named = env::var_os("HEDDLE_PTXAS").map(PathBuf::from);
+    let assemblers = named
+        .into_iter()
+        .chain(program_folders().map(|folder| folder.join("ptxas")))
+        .filter_map(|ptxas| ptxas.canonicalize().ok());
     let roots = assemblers.filter_map(|ptxas| Some(ptxas.parent()?.parent()?.to_owned()));
     roots
         .flat_map(|root| FOLDERS.map(|folder| root.join(folder).join("libdevice.10.bc")))

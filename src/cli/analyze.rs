@@ -4,46 +4,15 @@ use std::fmt::{self, Write};
 
 use serde::Serialize;
 
-use super::source::InputFile;
+use super::input::AnalysisInput;
 use super::{Failure, files};
 use crate::divergence::{Analysis, Assumptions};
 use crate::explain::{Explainer, Summary};
-use crate::ir::{Function, Names};
-use crate::llvm::Context;
-use crate::options::BlockShape;
-
-/// What `analyze` and `check` both take.
-#[derive(clap::Args)]
-pub struct Input {
-    #[command(flatten)]
-    pub file: InputFile,
-    /// The block's shape, for functions without reqntid
-    #[arg(long, value_name = "X[,Y[,Z]]")]
-    pub block_dim: Option<BlockShape>,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
-}
-
-impl Input {
-    pub fn read(&self) -> Result<(Vec<Function>, Vec<Names>), Failure> {
-        let context = Context::new();
-        let module =
-            self.file.parse(&files::read(&self.file.input)?, &context).map_err(Failure::Input)?;
-        let triple = module.triple();
-        if !triple.is_empty() && !triple.starts_with("nvptx") {
-            eprintln!(
-                "heddle: warning: this IR is for {triple}; it is analysed as if it ran on a GPU"
-            );
-        }
-        Ok(module.functions())
-    }
-}
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    input: Input,
+    input: AnalysisInput,
     /// Show only this function, named as in the IR or as in its source
     #[arg(long, value_name = "NAME")]
     function: Option<String>,

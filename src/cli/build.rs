@@ -1,10 +1,10 @@
 //! From a file of IR to PTX: the steps and arguments that `compile` and `report` share.
 
 use std::path::{Path, PathBuf};
-use std::sync::Once;
+use std::sync::{Once, OnceLock};
 
-use super::libdevice::{self, Libdevice};
-use super::source::InputFile;
+use super::input::InputFile;
+use super::libdevice::Libdevice;
 use super::target::{Target, TargetArguments};
 use super::{Failure, files, unsupported};
 use crate::llvm::{self, Context, Module, Output};
@@ -35,7 +35,12 @@ pub struct BuildArguments {
 impl BuildArguments {
     pub fn options(&self) -> Result<Options, Failure> {
         let mut options = Options::default();
-        for setting in &self.set {
+        // LLVM would hand these to the options of a host, which the command does not read.
+        let as_flags = self
+            .llvm
+            .iter()
+            .filter_map(|flag| flag.trim_start_matches('-').strip_prefix("heddle-"));
+        for setting in as_flags.chain(self.set.iter().map(String::as_str)) {
             let (name, value) = setting.split_once('=').unwrap_or((setting, ""));
             options.set(name, value).map_err(|error| Failure::Usage(error.to_string()))?;
         }
@@ -59,6 +64,8 @@ pub struct Builder<'a> {
     libdevice: Libdevice,
     /// What the option `tuning` replays.
     pub tuning: Option<Tuning>,
+    only_function: Option<String>,
+    lowers_math: OnceLock<bool>,
     noted: Once,
 }
 
@@ -90,6 +97,8 @@ impl<'a> Builder<'a> {
                 .map(Tuning::read)
                 .transpose()
                 .map_err(Failure::Input)?,
+            only_function: options.only_function.clone(),
+            lowers_math: OnceLock::new(),
             noted: Once::new(),
         };
         files::require_writable(outputs)?;
@@ -101,48 +110,68 @@ impl<'a> Builder<'a> {
         let name = self.arguments.file.name();
         let module = self.arguments.file.parse(&self.input, context)?;
         require_nvptx64(&module.triple(), &name)?;
-        module.require_printable().map_err(|problem| format!("{name}: {problem}"))?;
-        let target = self.arguments.target.resolve(&module);
+        module.require_known_intrinsics().map_err(|problem| self.blame(&problem))?;
+        let target = self.arguments.target.resolve(&module, &self.arguments.llvm)?;
         Ok((module, target))
     }
 
-    /// The module as Heddle's first pass gets it: linked, and optimised if that is wanted.
-    pub fn prepare<'c>(
+    /// The module, linked and optimised if that is wanted, with its math intrinsics still in it.
+    fn load<'c>(
         &self,
         context: &'c Context,
         output: &Output,
     ) -> Result<(Module<'c>, Target), String> {
-        let name = self.arguments.file.name();
         let (mut module, target) = self.parse(context)?;
+        let is_linked = self
+            .libdevice
+            .link(&mut module, context, None, output)
+            .map_err(|problem| self.blame(&problem))?;
+        self.tidy(&mut module, &target, is_linked)?;
+        Ok((module, target))
+    }
+
+    fn tidy(&self, module: &mut Module, target: &Target, is_linked: bool) -> Result<(), String> {
         let mut machine = target.machine();
-        let mut supply = |module: &mut Module<'c>| {
-            let is_linked = self
-                .libdevice
-                .supply(module, context, output)
-                .map_err(|problem| format!("{name}: {problem}"))?;
-            module.adopt(&mut machine);
-            if is_linked { module.run_passes("always-inline", &machine) } else { Ok(()) }
-        };
-        supply(&mut module)?;
-        if self.arguments.optimize {
-            module.run_passes("default<O3>", &target.machine())?;
-            // The optimiser makes math intrinsics of its own, such as a tangent of a quotient.
-            supply(&mut module)?;
+        module.adopt(&mut machine);
+        match (self.arguments.optimize, is_linked) {
+            (true, _) => module.run_passes("default<O3>", &machine),
+            (false, true) => module.run_passes("always-inline", &machine),
+            (false, false) => Ok(()),
         }
+    }
+
+    /// The module as Heddle's first pass gets it.
+    fn prepare<'c>(
+        &self,
+        context: &'c Context,
+        output: &Output,
+    ) -> Result<(Module<'c>, Target), String> {
+        let (mut module, target) = self.load(context, output)?;
+        // The back end folds or expands some such calls, and what llc compiles must stay as llc has it.
+        let llc_fails =
+            || !unsupported::stock_compiles(|context, output| self.load(context, output));
+        if let Some(need) =
+            module.doubtful_math(&target.gpu).filter(|_| *self.lowers_math.get_or_init(llc_fails))
+        {
+            let link =
+                |module: &mut Module<'c>| self.libdevice.link(module, context, Some(&need), output);
+            module.lower_math(&target.gpu, link).map_err(|problem| self.blame(&problem))?;
+            self.tidy(&mut module, &target, true)?;
+        }
+        module.require_spellable_symbols().map_err(|problem| self.blame(&problem))?;
         self.noted.call_once(|| {
-            let missing = module.imports_named(libdevice::PREFIX).into_iter().take(1);
-            let missing = missing.map(|symbol| {
-                format!(
-                    "{symbol} stays undefined, and ptxas will ask for it; --libdevice FILE links it"
-                )
-            });
-            module
-                .notes()
-                .into_iter()
-                .chain(missing)
-                .for_each(|note| eprintln!("heddle: note: {name}: {note}"));
+            let only = self.only_function.as_deref().filter(|name| !module.defines(name));
+            let only =
+                only.map(|name| format!("only-function names '{name}', which is not defined here"));
+            for note in module.notes().into_iter().chain(self.libdevice.note(&module)).chain(only) {
+                eprintln!("heddle: note: {}", self.blame(&note));
+            }
         });
         Ok((module, target))
+    }
+
+    fn blame(&self, problem: &str) -> String {
+        format!("{}: {problem}", self.arguments.file.name())
     }
 
     pub fn build(&self, session: &Session, wants_remarks: bool) -> Result<Output, String> {
@@ -166,11 +195,7 @@ impl<'a> Builder<'a> {
             let (module, target) = self.prepare(&context, &output).ok()?;
             Some(unsupported::explain(reason, &module, &target))
         });
-        format!(
-            "{}: {}",
-            self.arguments.file.name(),
-            explained.ok().flatten().as_deref().unwrap_or(reason)
-        )
+        self.blame(explained.ok().flatten().as_deref().unwrap_or(reason))
     }
 }
 

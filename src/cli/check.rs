@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::analyze::Input;
+use super::input::AnalysisInput;
 use super::{Failure, files};
 use crate::check::{self, Policy, Severity};
 use crate::explain::{Explainer, Step};
@@ -16,7 +16,7 @@ const MAX_STEPS: usize = 256;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    input: Input,
+    input: AnalysisInput,
     /// Keep quiet about divergent-barrier, divergent-warp-op, uncoalesced-access or bank-conflict
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     allow: Vec<Kind>,

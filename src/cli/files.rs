@@ -63,7 +63,10 @@ pub fn write_outputs(mut outputs: Vec<(&Path, Box<dyn Read + '_>)>) -> Result<()
     for (path, contents) in &mut outputs {
         staged.push(stage(path, contents).map_err(|error| unwritable(path, error))?);
     }
-    for ((path, mut contents), staged) in outputs.into_iter().zip(staged) {
+    // Streams and devices go first: they are what can still fail.
+    let mut outputs: Vec<_> = outputs.into_iter().zip(staged).collect();
+    outputs.sort_by_key(|(_, staged)| staged.is_some());
+    for ((path, mut contents), staged) in outputs {
         let written = match staged {
             Some((file, place)) => file.persist(place).map(drop).map_err(|error| error.error),
             None if is_standard_stream(path) || is_open_as(path, io::stdout()) => {

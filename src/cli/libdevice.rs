@@ -7,7 +7,7 @@ use super::{Failure, files};
 use crate::assembler;
 use crate::llvm::{Context, MathNeed, Module, Output};
 
-pub const PREFIX: &str = "__nv_";
+const PREFIX: &str = "__nv_";
 const REMEDY: &str = "name libdevice.10.bc with --libdevice FILE";
 
 struct Library {
@@ -40,15 +40,16 @@ impl Libdevice {
         }))
     }
 
-    /// Gives the module the mathematics that it lacks, and says whether it lacked any.
-    pub fn supply<'c>(
+    /// Links in the functions that the module lacks, and says whether it lacked any of libdevice's.
+    /// `lowered` is an intrinsic that has just become a call of one.
+    pub fn link<'c>(
         &self,
         module: &mut Module<'c>,
         context: &'c Context,
+        lowered: Option<&MathNeed>,
         output: &Output,
     ) -> Result<bool, String> {
-        let lowered = module.lower_math();
-        let need = |symbol: &str| match &lowered {
+        let need = |symbol: &str| match lowered {
             Some(MathNeed { caller, intrinsic, function }) => {
                 format!("'{caller}' calls {intrinsic}, which needs libdevice's {function}")
             }
@@ -75,7 +76,7 @@ impl Libdevice {
         let name = files::display_name(&library.path);
         log::info!("linking {name}");
         module.link(context.parse(&library.bytes, &name)?, output);
-        match (output.errors(), &lowered) {
+        match (output.errors(), lowered) {
             (Some(errors), _) => Err(format!("cannot link {name}: {errors}")),
             (None, Some(MathNeed { function, .. }))
                 if module.imports_named(PREFIX).contains(function) =>
@@ -84,5 +85,16 @@ impl Libdevice {
             }
             _ => Ok(!imports.is_empty()),
         }
+    }
+
+    /// What to say of a module that still lacks a function, and may get it from a later link.
+    pub fn note(&self, module: &Module) -> Option<String> {
+        let symbol = module.imports_named(PREFIX).into_iter().next()?;
+        let reason = match &self.0 {
+            Origin::Nowhere => "--libdevice FILE links it".into(),
+            Origin::Given(library) => format!("{} does not define it", library.path.display()),
+            Origin::BesidePtxas(_) => "libdevice does not define it".into(),
+        };
+        Some(format!("{symbol} stays undefined, and ptxas will ask for it; {reason}"))
     }
 }

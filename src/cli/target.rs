@@ -25,22 +25,26 @@ pub struct Target {
 }
 
 impl TargetArguments {
-    /// clang records its GPU and PTX version on each function. The version serves only that GPU.
-    pub fn resolve(&self, module: &Module) -> Target {
+    /// These arguments come first, then llc's flags for the same, and then what clang recorded on
+    /// each function. Its version serves only its GPU.
+    pub fn resolve(&self, module: &Module, llvm_flags: &[String]) -> Result<Target, String> {
+        let flag = |name: &str| {
+            llvm_flags.iter().rev().find_map(|flag| flag.trim_start_matches('-').strip_prefix(name))
+        };
+        let as_flag = flag("mcpu=").map(parse_gpu).transpose()?;
         let recorded = module.function_attribute("target-cpu").and_then(|gpu| parse_gpu(&gpu).ok());
         let is_needed_in_full =
             NEED_IT_IN_FULL.iter().any(|prefix| !module.imports_named(prefix).is_empty());
         let default = if is_needed_in_full { DEFAULT_GPU_IN_FULL } else { DEFAULT_GPU };
-        let gpu = self.arch.as_deref().or(recorded.as_deref()).unwrap_or(default);
-        let ptx_version = self.ptx_version.or_else(|| {
-            let features = module
-                .function_attribute("target-features")
-                .filter(|_| recorded.as_deref() == Some(gpu))?;
-            let versions =
-                features.split(',').filter_map(|name| name.strip_prefix("+ptx")?.parse().ok());
-            versions.filter(|version| llvm::known_ptx_versions().contains(version)).max()
-        });
-        Target { gpu: gpu.into(), ptx_version }
+        let gpu =
+            self.arch.as_deref().or(as_flag.as_deref()).or(recorded.as_deref()).unwrap_or(default);
+        let features = module
+            .function_attribute("target-features")
+            .filter(|_| recorded.as_deref() == Some(gpu));
+        let ptx_version = self
+            .ptx_version
+            .or_else(|| flag("mattr=").or(features.as_deref()).and_then(version_among));
+        Ok(Target { gpu: gpu.into(), ptx_version })
     }
 }
 
@@ -48,6 +52,12 @@ impl Target {
     pub fn machine(&self) -> llvm::Target {
         llvm::Target::new(&self.gpu, self.ptx_version)
     }
+}
+
+/// The highest in a list of features such as `+ptx88,+sm_90`.
+fn version_among(features: &str) -> Option<u32> {
+    let versions = features.split(',').filter_map(|name| name.strip_prefix("+ptx")?.parse().ok());
+    versions.filter(|version| llvm::known_ptx_versions().contains(version)).max()
 }
 
 pub fn spell_version(version: u32) -> String {

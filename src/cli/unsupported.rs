@@ -61,12 +61,22 @@ fn need(probe: &str, target: &Target) -> Option<String> {
 }
 
 fn compiles(ir: &str, target: &Target) -> bool {
+    stock_compiles(|context, _| {
+        let mut module = context.parse(ir.as_bytes(), "probe")?;
+        module.adopt(&mut target.machine());
+        Ok((module, target.clone()))
+    })
+}
+
+/// Whether LLVM's back end alone makes PTX of what `load` returns.
+pub fn stock_compiles(
+    load: impl for<'c> FnOnce(&'c Context, &Output) -> Result<(Module<'c>, Target), String> + Send,
+) -> bool {
     let output = Output::new(false);
     let outcome = llvm::isolate(|| {
-        let (context, mut machine) = (Context::new(), target.machine());
-        let mut module = context.parse(ir.as_bytes(), "probe").ok()?;
-        module.adopt(&mut machine);
-        module.emit(&mut machine, &Session::new(Options::stock(), None), &output);
+        let context = Context::new();
+        let (module, target) = load(&context, &output).ok()?;
+        module.emit(&mut target.machine(), &Session::new(Options::stock(), None), &output);
         Some(())
     });
     outcome == Ok(Some(())) && output.errors().is_none()

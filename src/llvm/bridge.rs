@@ -168,6 +168,8 @@ mod ffi {
 
         fn short_name(symbol: &str) -> String;
         fn demangled(symbol: &str) -> String;
+        /// The innermost line of this thread's stack dump, such as "Running pass 'X' on function '@f'".
+        fn current_activity() -> String;
         fn known_gpus() -> Vec<String>;
         fn known_features() -> Vec<String>;
         /// Sets LLVM's own flags for the whole process. Returns the complaint, if there is one.

@@ -8,6 +8,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 
+use super::bridge;
 use crate::panics;
 
 /// LLVM recurses on the depth of constants, types and expressions. This is eight times llc's stack.
@@ -27,7 +28,12 @@ const IN_PARSER: &str = "heddle: error: LLVM crashed while reading the input. \
 pub fn install_handlers() {
     extern "C" fn on_fatal_error(reason: *const c_char) {
         // SAFETY: LLVM passes a C string.
-        let reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy().trim().to_owned();
+        let mut reason = unsafe { CStr::from_ptr(reason) }.to_string_lossy().trim().to_owned();
+        if let Some((_, function)) = bridge::current_activity().split_once(" on function '@")
+            && !reason.contains("In function: ")
+        {
+            reason += &format!("\nIn function: {}", function.trim_end().trim_end_matches('\''));
+        }
         let Some(supervisor) = SUPERVISOR.take() else {
             eprintln!("heddle: error: {reason}");
             std::process::exit(1);

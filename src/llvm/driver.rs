@@ -9,12 +9,13 @@ use super::handle::FunctionHandle;
 use super::{Output, bridge, crash, math};
 use crate::input;
 use crate::ir::{Function, Names};
+use crate::machine::sm_number;
 use crate::session::Session;
 
 /// From the oldest to the newest.
 pub fn known_gpus() -> Vec<String> {
     let mut gpus = bridge::known_gpus();
-    gpus.sort_by_key(|name| name.trim_matches(|c: char| !c.is_ascii_digit()).parse::<u32>().ok());
+    gpus.sort_by_key(|name| sm_number(name));
     gpus
 }
 
@@ -118,17 +119,37 @@ impl<'context> Module<'context> {
         (functions, names)
     }
 
-    /// Makes calls of libdevice of the math intrinsics that the back end cannot select, and
-    /// returns the first.
-    pub fn lower_math(&mut self) -> Option<MathNeed> {
-        let calls = math::unselectable_calls(&self.0);
-        let first = calls.first().map(|call| MathNeed {
+    /// The first math intrinsic that the back end may be unable to select.
+    pub fn doubtful_math(&self, gpu: &str) -> Option<MathNeed> {
+        math::doubtful_calls(&self.0, sm_number(gpu)).first().map(|call| MathNeed {
             caller: FunctionHandle(call.caller()).name(),
             intrinsic: call.intrinsic.clone(),
             function: call.function.clone(),
-        });
+        })
+    }
+
+    /// Turns all of those into calls of libdevice, which `link` must then supply. A function of the
+    /// module's own that has such a name stands aside meanwhile: it may itself call the intrinsic.
+    pub fn lower_math<T>(&mut self, gpu: &str, link: impl FnOnce(&mut Self) -> T) -> T {
+        let calls = math::doubtful_calls(&self.0, sm_number(gpu));
+        let mut displaced = vec![];
+        for call in &calls {
+            if let Some(own) =
+                self.0.get_function(&call.function).filter(|own| own.count_basic_blocks() > 0)
+            {
+                own.as_global_value().set_name("");
+                displaced.push((own, call.function.clone()));
+            }
+        }
         calls.into_iter().for_each(|call| call.replace(&self.0));
-        first
+        let outcome = link(self);
+        for (own, name) in displaced {
+            self.0
+                .get_function(&name)
+                .inspect(|linked| linked.as_global_value().set_name(&format!("{name}_linked")));
+            own.as_global_value().set_name(&name);
+        }
+        outcome
     }
 
     /// Links in, as internal, the functions of a library that this module needs.

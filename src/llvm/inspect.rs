@@ -48,14 +48,21 @@ impl<'c> Module<'c> {
         names.filter(|name| name.starts_with(prefix)).collect()
     }
 
-    /// What the back end would crash on, or print in a form that ptxas rejects.
-    pub fn require_printable(&self) -> Result<(), String> {
-        for function in self.imports().filter(|function| function.get_intrinsic_id() == 0) {
-            let name = name_of(function.as_global_value());
-            if name.starts_with("llvm.") {
-                return Err(format!("{name} is not an intrinsic that LLVM 22 knows"));
-            }
-        }
+    pub fn defines(&self, function: &str) -> bool {
+        self.definitions().any(|defined| defined.name() == function)
+    }
+
+    /// The back end would print a call of an unknown one as that of a function.
+    pub fn require_known_intrinsics(&self) -> Result<(), String> {
+        let others = self.imports().filter(|function| function.get_intrinsic_id() == 0);
+        let unknown = others
+            .map(|function| name_of(function.as_global_value()))
+            .find(|name| name.starts_with("llvm."));
+        unknown.map_or(Ok(()), |name| Err(format!("{name} is not an intrinsic that LLVM 22 knows")))
+    }
+
+    /// The back end would crash on any other, or print it in a form that ptxas rejects.
+    pub fn require_spellable_symbols(&self) -> Result<(), String> {
         let is_printed = |function: &GlobalValue| {
             is_used(*function)
                 || !function.is_declaration()
@@ -65,22 +72,35 @@ impl<'c> Module<'c> {
             self.0.get_functions().map(FunctionValue::as_global_value).filter(is_printed);
         let is_data = |variable: &GlobalValue| {
             variable.get_section().map(CStr::to_bytes) != Some(b"llvm.metadata")
+                && !name_of(*variable).starts_with("nvvm.")
         };
-        for global in functions.chain(self.0.get_globals().filter(is_data)) {
-            let name = name_of(global);
-            let is_internal = matches!(global.get_linkage(), Linkage::Internal | Linkage::Private);
-            if !name.starts_with("llvm.")
-                && !name.starts_with("nvvm.")
-                && !symbol::is_spellable(&name, is_internal)
-            {
-                return Err(format!(
-                    "PTX cannot spell the symbol '{}'; use ASCII letters, digits, _ and $, \
-                     with no digit first, and none of PTX's own words",
-                    name.replace(char::is_control, "?")
-                ));
-            }
+        let is_spellable = |global: &GlobalValue| {
+            let (name, is_internal) = (
+                name_of(*global),
+                matches!(global.get_linkage(), Linkage::Internal | Linkage::Private),
+            );
+            name.starts_with("llvm.") || symbol::is_spellable(&name, is_internal)
+        };
+        let mut symbols =
+            functions.chain(self.0.get_globals().filter(is_data)).chain(self.aliases());
+        symbols.find(|global| !is_spellable(global)).map_or(Ok(()), |global| {
+            Err(format!(
+                "PTX cannot spell the symbol '{}'; use ASCII letters, digits, _ and $, \
+                 with no digit first, and none of PTX's own words",
+                name_of(global).replace(char::is_control, "?")
+            ))
+        })
+    }
+
+    fn aliases(&self) -> impl Iterator<Item = GlobalValue<'c>> {
+        use llvm_sys::core::{LLVMGetFirstGlobalAlias, LLVMGetNextGlobalAlias};
+        let some = |alias: llvm_sys::prelude::LLVMValueRef| (!alias.is_null()).then_some(alias);
+        // SAFETY: the list is the module's own, and an alias is a global value.
+        unsafe {
+            let first = some(LLVMGetFirstGlobalAlias(self.0.as_mut_ptr()));
+            std::iter::successors(first, move |&alias| some(LLVMGetNextGlobalAlias(alias)))
+                .map(|alias| GlobalValue::new(alias))
         }
-        Ok(())
     }
 
     /// A function whose loops nest deeper than `limit`, and that depth.

@@ -1,8 +1,8 @@
-//! Replaces the math intrinsics that the back end cannot select by calls of libdevice.
+//! Replaces the math intrinsics that the back end has no instruction for by calls of libdevice.
 //!
-//! Vectors go lane by lane, and 16-bit types through `float`. What the back end can select stays,
-//! so a module that llc compiles is left as it is.
+//! Vectors go lane by lane, and 16-bit types through `float`. What the back end is sure to select stays.
 
+use inkwell::attributes::AttributeLoc;
 use inkwell::builder::{Builder, BuilderError};
 use inkwell::module::Module;
 use inkwell::types::{BasicMetadataTypeEnum, BasicTypeEnum, FloatType};
@@ -13,7 +13,7 @@ use inkwell::values::{
 use llvm_sys::LLVMFastMathApproxFunc;
 use llvm_sys::core::{LLVMGetFastMathFlags, LLVMReplaceAllUsesWith};
 
-use super::handle::calls_of;
+use super::handle::{FunctionHandle, calls_of};
 
 /// How libdevice hands back what an intrinsic returns.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,14 +37,16 @@ pub struct MathCall<'c> {
     results: Results,
 }
 
-pub fn unselectable_calls<'c>(module: &Module<'c>) -> Vec<MathCall<'c>> {
+/// The back end may yet fold such a call away. `sm` is the GPU's number.
+pub fn doubtful_calls<'c>(module: &Module<'c>, sm: u32) -> Vec<MathCall<'c>> {
     let intrinsics = module.get_functions().filter(|function| function.get_intrinsic_id() != 0);
     let mut found = vec![];
     for intrinsic in intrinsics {
         let name = intrinsic.get_name().to_string_lossy();
         if let Some((base, results)) = name.split('.').nth(1).and_then(counterpart) {
             found.extend(
-                calls_of(intrinsic).filter_map(|call| MathCall::new(call, &name, base, results)),
+                calls_of(intrinsic)
+                    .filter_map(|call| MathCall::new(call, &name, base, results, sm)),
             );
         }
     }
@@ -71,6 +73,10 @@ fn arguments(call: InstructionValue<'_>) -> Vec<BasicValueEnum<'_>> {
     operands.flatten().filter_map(|operand| operand.value()).collect()
 }
 
+fn caller_of(call: InstructionValue<'_>) -> FunctionValue<'_> {
+    call.get_parent().and_then(|block| block.get_parent()).expect("the call is in a function")
+}
+
 fn element_type(ty: BasicTypeEnum<'_>) -> BasicTypeEnum<'_> {
     if let BasicTypeEnum::VectorType(vector) = ty { vector.get_element_type() } else { ty }
 }
@@ -81,6 +87,7 @@ impl<'c> MathCall<'c> {
         intrinsic: &str,
         base: &str,
         results: Results,
+        sm: u32,
     ) -> Option<Self> {
         let arguments = arguments(call);
         let BasicTypeEnum::FloatType(own) = element_type(arguments.first()?.get_type()) else {
@@ -100,10 +107,18 @@ impl<'c> MathCall<'c> {
             "sincos" if arguments[0].is_vector_value() => {
                 own == context.f32_type() && may_approximate()
             }
-            "sin" | "cos" | "sincos" | "tanh" => !is_double && may_approximate(),
+            "sin" | "cos" | "sincos" => !is_double && may_approximate(),
+            "tanh" => !is_double && may_approximate() && sm >= 80,
             "exp2" => !is_double,
+            // It is multiplied out, unless that would make the function too large.
             "powi" => {
-                arguments[1].is_int_value() && arguments[1].into_int_value().is_constant_int()
+                let has = |name| {
+                    FunctionHandle(caller_of(call)).has_attribute(AttributeLoc::Function, name)
+                };
+                arguments[1].is_int_value()
+                    && arguments[1].into_int_value().is_constant_int()
+                    && !has("optsize")
+                    && !has("minsize")
             }
             _ => false,
         };
@@ -117,10 +132,7 @@ impl<'c> MathCall<'c> {
     }
 
     pub fn caller(&self) -> FunctionValue<'c> {
-        self.call
-            .get_parent()
-            .and_then(|block| block.get_parent())
-            .expect("the call is in a function")
+        caller_of(self.call)
     }
 
     pub fn replace(self, module: &Module<'c>) {

@@ -123,11 +123,16 @@ const GPUS: [Gpu; 15] = [
     gpu(121, 48, 24, 100, false, HOPPER),
 ];
 
+/// 90 for `sm_90a`, and 0 for a name without a number.
+pub fn sm_number(name: &str) -> u32 {
+    name.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0)
+}
+
 impl Gpu {
     /// The model for a name such as `sm_90a`. An unknown GPU gets the nearest one's resources, and
     /// no latencies.
     pub fn named(name: &str) -> Gpu {
-        let sm: u32 = name.trim_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or(0);
+        let sm = sm_number(name);
         let nearest = GPUS.into_iter().min_by_key(|gpu| gpu.sm.abs_diff(sm)).unwrap_or(GPUS[0]);
         Gpu { latencies: nearest.latencies.filter(|_| nearest.sm == sm), ..nearest }
     }

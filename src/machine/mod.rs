@@ -16,7 +16,7 @@ mod uniformity;
 mod weights;
 
 pub use edit::{Edit, Editor};
-pub use gpu::{Gpu, Timing, Unit, rough_timing};
+pub use gpu::{Gpu, Timing, Unit, rough_timing, sm_number};
 pub use liveness::Liveness;
 pub use occupancy::{LaunchBounds, Occupancy};
 pub use operation::{Class, Effect, Operation, Space};

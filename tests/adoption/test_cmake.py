@@ -88,6 +88,19 @@ class CMakeTest(unittest.TestCase):
         (source / "t.json").touch()
         self.assertIn("k.ptx", cmake("--build", build))
 
+    def test_generated_sources_and_generator_expressions(self):
+        source = self.project("""
+            add_custom_command(OUTPUT made.ll COMMAND cp "${CMAKE_SOURCE_DIR}/saxpy.ll" made.ll VERBATIM)
+            heddle_add_ptx(k SOURCES made.ll k.cu OUTPUT_DIRECTORY out/$<CONFIG>
+              DEFINITIONS -DA=1 $<$<CONFIG:Debug>:ABSENT> $<$<CONFIG:Release>:B=2$<SEMICOLON>C=3>)""")
+        (source / "k.cu").write_text("static_assert(A + B + C == 6);\n__global__ void k() {}")
+        build = source / "build"
+        cmake("-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DCMAKE_BUILD_TYPE=Release")
+        for _ in range(2):
+            cmake("--build", build)
+            self.assertEqual({ptx.name for ptx in build.glob("out/Release/*.ptx")}, {"made.ptx", "k.ptx"})
+            shutil.rmtree(build / "out")
+
     def test_mistakes_are_named(self):
         for commands, complaint in [
             ("heddle_add_ptx(k saxpy.ll)", "unknown arguments: saxpy.ll"),

@@ -13,10 +13,8 @@ import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [
-    ROOT / "README.md",
-    *sorted((ROOT / "docs").glob("*.md"), key=lambda page: page.name != "install.md"),
-]
+INSTALLING = ROOT / "docs/install.md"
+PAGES = [INSTALLING, ROOT / "README.md", *sorted(set((ROOT / "docs").glob("*.md")) - {INSTALLING})]
 
 
 class ManualTest(unittest.TestCase):

@@ -30,7 +30,9 @@ class HookTest(unittest.TestCase):
         """The kernel, and the arguments of each `heddle compile` that building it ran."""
         with mock.patch("subprocess.run", wraps=subprocess.run) as run:
             kernel = build(**options)
-        return kernel, [call.args[0] for call in run.call_args_list if "compile" in call.args[0]]
+        return kernel, [
+            call.args[0] for call in run.call_args_list if "softmax" in call.kwargs.get("input", "")
+        ]
 
     def test_heddle_makes_the_ptx_with_tritons_settings(self):
         heddle_triton.enable({"scheduler": "random"})
@@ -41,6 +43,11 @@ class HookTest(unittest.TestCase):
         self.assertEqual(kernel.asm["ptx"].partition(".entry")[2], ours.partition(".entry")[2])
         self.assertEqual((kernel.name, kernel.asm["cubin"][:4]), ("softmax", b"\x7fELF"))
         self.assertIn(".loc", kernel.asm["ptx"])
+
+    def test_every_generation_of_gpu_works(self):
+        heddle_triton.enable()
+        for capability in (80, 100, 103, 120):
+            self.assertEqual(len(self.compilations(capability=capability)[1]), 1)
 
     def test_a_kernel_that_forbids_fusion_gets_none(self):
         heddle_triton.enable()
@@ -88,7 +95,7 @@ class HookTest(unittest.TestCase):
         run = subprocess.run
 
         def from_the_future(arguments, **keywords):
-            if "compile" in arguments:
+            if "softmax" in keywords.get("input", ""):
                 keywords["input"] += "\ndeclare void @f() not_invented_yet"
             return run(arguments, **keywords)
 
@@ -101,7 +108,7 @@ class HookTest(unittest.TestCase):
         with mock.patch.dict(os.environ, PATH=""):
             heddle_triton.enable(tune=True, heddle=heddle)
         with self.assertLogs("heddle_triton") as logs:
-            build()
+            build(capability=100)
         self.assertRegex(logs.output[0], r"\d+ > \d+ +softmax")
 
     def test_mistakes_show_at_once_and_change_nothing(self):

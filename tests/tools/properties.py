@@ -3,10 +3,10 @@
 - The checker and LLVM's machine verifier pass it, and ptxas accepts it.
 - ptx_equiv.py finds it equal to the build with `machine=off`.
 - A second run gives the same bytes.
-- Debug info changes no instruction, unless it does in LLVM alone.
+- Debug info changes nothing that the IR stages do, and no instruction unless LLVM's back end does.
 - Every access, barrier and call keeps its source line.
 
-heddle, opt and ptxas come from PATH.
+heddle, opt and ptxas come from PATH, and the plugin from beside heddle.
 """
 
 import argparse
@@ -14,10 +14,12 @@ import itertools
 import os
 import random
 import re
+import shutil
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -52,26 +54,36 @@ def build(source: Path, settings: list[str], name: str) -> Path:
     return ptx
 
 
-def instructions(ptx: Path) -> list[tuple[str, str]]:
-    """Each instruction, and the source line that the line table gives it."""
-    found, line = [], ""
-    for text in ptx.read_text().split(".section")[0].splitlines():
-        words = text.split("//")[0].split()
-        if words[:1] == [".loc"]:
-            line = words[2]
-        elif words and words[-1].endswith(";") and not words[0].startswith("."):
-            found.append((" ".join(words), line))
-    return found
+def after_ir_stages(source: Path) -> list[str]:
+    """The functions' lines, without debug info."""
+    plugin, result = (
+        Path(shutil.which("heddle") or "").with_name("libheddle.so"),
+        source.with_name("staged.ll"),
+    )
+    run("opt", f"-load-pass-plugin={plugin}", "-passes=heddle,heddle-late,strip", "-S", source, "-o", result)
+    return [line for line in result.read_text().splitlines() if line.startswith("  ")]
 
 
-def code(ptx: Path) -> list[str]:
-    """The instructions, with registers numbered as they first appear."""
+def instructions(ptx: Path) -> Iterator[tuple[str, str]]:
+    """Each instruction, with its function's registers numbered as they first appear, and its source line."""
     numbers: dict[str, int] = {}
+    line = ""
 
     def renumber(register: re.Match[str]) -> str:
         return f"%{numbers.setdefault(register[0], len(numbers))}"
 
-    return [re.sub(r"%(p|r[sdq]?)\d+", renumber, text) for text, _ in instructions(ptx)]
+    for text in ptx.read_text().split(".section")[0].splitlines():
+        words = text.split("//")[0].split()
+        if "-- End function" in text:
+            numbers.clear()
+        elif words[:1] == [".loc"]:
+            line = words[2]
+        elif words and words[-1].endswith(";") and not words[0].startswith("."):
+            yield re.sub(r"%(p|r[sdq]?)\d+", renumber, " ".join(words)), line
+
+
+def code(ptx: Path) -> list[str]:
+    return [text for text, _ in instructions(ptx)]
 
 
 def lines_of_events(ptx: Path) -> Counter[tuple[str, str]]:
@@ -93,8 +105,8 @@ def check(seed: int, folder: Path) -> Counter[str]:
         build(plain, ["machine=off"], "off"),
         build(debug, ["machine=off"], "debug-off"),
     )
-    stock = ["ir=off", "machine=off"]
-    llvm_ignores_debug_info = code(build(plain, stock, "stock")) == code(build(debug, stock, "debug-stock"))
+    require(after_ir_stages(plain) == after_ir_stages(debug), "debug info changed what the IR stages do")
+    llvm_ignores_debug_info = code(reference) == code(debug_reference)
 
     rng, tested = random.Random(seed), Counter(modules=1)
     choices = [

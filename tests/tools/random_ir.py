@@ -9,6 +9,8 @@ import random
 import sys
 from collections.abc import Iterator
 
+from ir_text import Body
+
 VARIABLES, POINTERS, SLOTS = 5, 4, 5
 INPUTS = [0, 1, -1, 2**31 - 1, -(2**31), 1234567, 42]
 PRELUDE = """\
@@ -22,23 +24,9 @@ define i32 @peek(ptr %p) noinline {
 }"""
 
 
-class Function:
-    def __init__(self, rng: random.Random) -> None:
-        self.rng = rng
-        self.lines: list[str] = []
-
-    def value(self, text: str) -> str:
-        self.lines.append(f"  %t{len(self.lines)} = {text}")
-        return f"%t{len(self.lines) - 1}"
-
-    def effect(self, text: str) -> None:
-        self.lines.append(f"  {text}")
-
-    def read(self) -> str:
-        return self.value(f"load i32, ptr %v{self.rng.randrange(VARIABLES)}")
-
+class Function(Body):
     def assign(self, value: str) -> None:
-        self.effect(f"store i32 {value}, ptr %v{self.rng.randrange(VARIABLES)}")
+        self.effect(f"store i32 {value}, ptr {self.variable()}")
 
     def condition(self) -> str:
         return self.value(f"icmp {self.rng.choice(['slt', 'ult'])} i32 {self.read()}, {self.read()}")
@@ -121,7 +109,7 @@ class Function:
 def program(seed: int, count: int) -> Iterator[str]:
     rng = random.Random(seed)
     yield PRELUDE
-    yield from (Function(rng).text(f"f{index}") for index in range(count))
+    yield from (Function(rng, VARIABLES).text(f"f{index}") for index in range(count))
     yield "define i32 @main() {"
     for index in range(count):
         for case, x in enumerate(INPUTS):

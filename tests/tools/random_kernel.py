@@ -9,6 +9,8 @@ import random
 import sys
 from collections.abc import Callable
 
+from ir_text import Body
+
 KERNELS, ELEMENTS = 3, 8
 PRELUDE = f"""\
 target triple = "nvptx64-nvidia-cuda"
@@ -34,11 +36,9 @@ PURE_ASM = [
 ]
 
 
-class Kernel:
+class Kernel(Body):
     def __init__(self, rng: random.Random) -> None:
-        self.rng = rng
-        self.lines: list[str] = []
-        self.variables = rng.choice([4, 12, 48])
+        super().__init__(rng, variables=rng.choice([4, 12, 48]))
         self.statements: list[tuple[Callable[[], None], float]] = [
             (self.compute, 10),
             (self.compute_wide, 1),
@@ -54,18 +54,8 @@ class Kernel:
         # Each kernel does without some kinds, so that the others meet undisturbed.
         self.statements[1:] = [entry for entry in self.statements[1:] if rng.random() < 0.75]
 
-    def value(self, text: str) -> str:
-        self.lines.append(f"  %t{len(self.lines)} = {text}")
-        return f"%t{len(self.lines) - 1}"
-
-    def effect(self, text: str) -> None:
-        self.lines.append(f"  {text}")
-
-    def read(self) -> str:
-        return self.value(f"load i32, ptr %v{self.rng.randrange(self.variables)}")
-
     def assign(self, text: str) -> None:
-        self.effect(f"store i32 {self.value(text)}, ptr %v{self.rng.randrange(self.variables)}")
+        self.effect(f"store i32 {self.value(text)}, ptr {self.variable()}")
 
     def condition(self) -> str:
         return self.value(f"icmp {self.rng.choice(['slt', 'ult', 'ne'])} i32 {self.read()}, {self.read()}")

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..toolchain import CUDA, Command, Toolchain
+from corpus import CUDA
+
+from ..toolchain import Command, Toolchain
 
 
 @dataclass

@@ -4,9 +4,11 @@ import re
 import unittest
 from pathlib import Path
 
+from corpus import CUDA
+
 from ..runner.driver import GpuError
 from ..runner.latency import LINE_BYTES, PROBES, RING_BYTES, TRIPS, pointer_ring, probe_file
-from ..toolchain import CUDA, SM, run
+from ..toolchain import SM, run
 from .fixtures import bundle
 
 # The instruction that each probe times, and how many of them its loop holds.

@@ -1,6 +1,7 @@
 //! The IR passes, by the names that pipelines know them by.
 
 mod fences;
+mod names;
 mod reassociate;
 mod snapshot;
 pub mod whole;

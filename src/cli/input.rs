@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use super::files;
+use super::{Failure, files};
+use crate::ir::{Function, Names};
 use crate::limits::{LOOP_DEPTH, PARSER_BYTES, PARSER_BYTES_PER_BYTE};
 use crate::llvm::{self, Context, Module};
+use crate::options::BlockShape;
 
 #[derive(clap::Args)]
 pub struct InputFile {
@@ -42,5 +44,33 @@ impl InputFile {
             )),
             None => Ok(module),
         }
+    }
+}
+
+/// What `analyze` and `check` both take.
+#[derive(clap::Args)]
+pub struct AnalysisInput {
+    #[command(flatten)]
+    pub file: InputFile,
+    /// The block's shape, for functions without reqntid
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    pub block_dim: Option<BlockShape>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl AnalysisInput {
+    pub fn read(&self) -> Result<(Vec<Function>, Vec<Names>), Failure> {
+        let context = Context::new();
+        let module =
+            self.file.parse(&files::read(&self.file.input)?, &context).map_err(Failure::Input)?;
+        let triple = module.triple();
+        if !triple.is_empty() && !triple.starts_with("nvptx") {
+            eprintln!(
+                "heddle: warning: this IR is for {triple}; it is analysed as if it ran on a GPU"
+            );
+        }
+        Ok(module.functions())
     }
 }
