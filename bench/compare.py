@@ -154,7 +154,7 @@ def print_summary(base: Build, others: list[Build]) -> None:
                 seconds,
             ]
         )
-    figures = "Kernels | Registers | Warps | SASS | Cycles | Gain / lose warps | Spill more | Compile time"
+    figures = "Kernels | Registers | Warps | SASS | Cycles | Gain / lose warps | Spill more | Time, one run"
     print_table(f"Against {base.name} | {figures}", rows)
 
 

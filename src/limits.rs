@@ -8,8 +8,8 @@ pub const INPUT_BYTES: u64 = 1 << 30;
 /// The memory that reading a file may take: this, and so much for each byte.
 pub const PARSER_BYTES: u64 = 2 << 30;
 pub const PARSER_BYTES_PER_BYTE: u64 = 256;
-/// The command refuses loops nested deeper. LLVM's printer is cubic in the depth: at this one it
-/// takes a minute and writes 8 GB.
+/// The command refuses loops nested deeper. LLVM's printer is cubic in the depth: at half of this
+/// it writes 1 GB.
 pub const LOOP_DEPTH: u32 = 2000;
 
 /// The entries of all dominance frontiers of one graph. Past it, plain edges stand in for them.

@@ -55,7 +55,10 @@ pub fn plan(
             "left the machine code as it was: the values live into its blocks add up to over {}",
             limits::LIVE_ENTRIES
         );
-        job.missed("TooLarge", message);
+        // The second pass would only say it again.
+        if function.is_ssa || !options.enable_misched {
+            job.missed("TooLarge", message);
+        }
         return (vec![], job.notes);
     }
     let mut editor = Editor::new(function);

@@ -12,6 +12,7 @@ pub use rules::kept_in_divergent_regions;
 use std::collections::VecDeque;
 
 use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
 
 use crate::graph::{Block, Flow, PendingFrontiers, PostDomTree};
 use crate::ir::{Access, Function, Slots, Value};
@@ -36,10 +37,10 @@ impl Sweep {
 pub fn plan(function: &Function, flow: &Flow, slots: Option<&Slots>, options: &Options) -> Sweep {
     let post_dominators = PostDomTree::compute(&function.cfg, &flow.dfs);
     let mut roots = rules::roots(function, flow, &post_dominators, options);
-    let mut writes = function.map(vec![]);
+    let mut writes: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     roots.retain(|&root| match slots.and_then(|slots| slots.access(function, root)) {
         Some(Access::Writes(group)) => {
-            writes[group].push(root);
+            writes.entry(group).or_default().push(root);
             false
         }
         _ => true,
@@ -63,7 +64,7 @@ struct Marks<'a> {
     flow: &'a Flow,
     slots: Option<&'a Slots>,
     /// For each private group of slots, the writes that are not yet live.
-    writes: IndexVec<Value, Vec<Value>>,
+    writes: FxHashMap<Value, Vec<Value>>,
     /// The branches that blocks are control dependent on, and that are not yet live for it.
     deciders: PendingFrontiers<'a>,
     live: IndexVec<Value, bool>,
@@ -89,7 +90,7 @@ impl Marks<'_> {
             if let Some(Access::Reads(group)) =
                 self.slots.and_then(|slots| slots.access(function, value))
             {
-                self.pending.append(&mut self.writes[group]);
+                self.pending.extend(self.writes.remove(&group).into_iter().flatten());
             }
             // A phi tells by which edge control came.
             for (_, predecessor) in function.incoming(value) {

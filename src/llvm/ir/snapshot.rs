@@ -32,7 +32,7 @@ impl Snapshot {
         let parameters = handle.0.count_params();
         for index in 0..parameters {
             // SAFETY: the function has this many parameters.
-            reader.number(unsafe { LLVMGetParam(handle.0.as_value_ref(), index) });
+            reader.values.push(unsafe { LLVMGetParam(handle.0.as_value_ref(), index) });
         }
         let (mut blocks, mut ranges) = (IndexVec::new(), IndexVec::new());
         for block in handle.0.get_basic_block_iter() {
@@ -40,12 +40,18 @@ impl Snapshot {
             let start = reader.values.len();
             block
                 .get_instructions()
-                .for_each(|instruction| _ = reader.number(instruction.as_value_ref()));
+                .for_each(|instruction| _ = reader.values.push(instruction.as_value_ref()));
             ranges.push(start..reader.values.len());
         }
 
-        // Reading an instruction numbers the constants among its operands, so the list grows.
-        let mut values: IndexVec<Value, ValueData> = IndexVec::new();
+        // Reading an instruction numbers the constants among its operands, so the list grows. There
+        // is room for the usual share of them, since regrowing is slow in a large function.
+        let room = reader.values.len() * 5 / 4;
+        reader.numbers.reserve(room);
+        reader
+            .numbers
+            .extend(reader.values.iter_enumerated().map(|(number, &value)| (value, number)));
+        let mut values: IndexVec<Value, ValueData> = IndexVec::with_capacity(room);
         while let Some(&value) = reader.values.get(values.next_idx()) {
             // SAFETY: every numbered value is part of the function, or one of its operands.
             let mut data = unsafe { reader.read(value) };
