@@ -1,7 +1,7 @@
 //! The sizes past which Heddle does less, or refuses. `docs/limits.md` states them for users.
 //!
 //! Each bounds work that would otherwise grow faster than the input. All count steps or entries,
-//! so the output never depends on the clock. The corpus stays far below every one.
+//! so the output never depends on the clock. The corpus stays below every one.
 
 /// The command refuses a larger file.
 pub const INPUT_BYTES: u64 = 1 << 30;

@@ -81,6 +81,11 @@ fn element_type(ty: BasicTypeEnum<'_>) -> BasicTypeEnum<'_> {
     if let BasicTypeEnum::VectorType(vector) = ty { vector.get_element_type() } else { ty }
 }
 
+/// The bits of an integer, or of each one in a vector. It is 0 for other types.
+fn integer_width(ty: BasicTypeEnum<'_>) -> u32 {
+    if let BasicTypeEnum::IntType(integer) = element_type(ty) { integer.get_bit_width() } else { 0 }
+}
+
 impl<'c> MathCall<'c> {
     fn new(
         call: InstructionValue<'c>,
@@ -98,6 +103,14 @@ impl<'c> MathCall<'c> {
         if !is_double
             && ![context.f32_type(), context.f16_type(), context.bf16_type()].contains(&own)
         {
+            return None;
+        }
+        // libdevice's exponents have 32 bits and its integer results 64. Wider ones would lose bits.
+        let is_too_wide = match results {
+            Results::Integer => integer_width(call.get_type().try_into().ok()?) > 64,
+            _ => arguments.iter().any(|argument| integer_width(argument.get_type()) > 32),
+        };
+        if is_too_wide {
             return None;
         }
         // SAFETY: it is asked only of calls that return floating point, which carry such flags.

@@ -22,7 +22,10 @@ config.test_exec_root = str(built / "lit")
 
 path = os.pathsep.join(map(str, [built, llvm / "bin", cuda / "bin", os.environ["PATH"]]))
 config.environment["PATH"] = path
-wanted = {built: "heddle libheddle.so", llvm / "bin": "opt llc lli clang llvm-as FileCheck not split-file"}
+wanted = {
+    built: "heddle libheddle.so",
+    llvm / "bin": "opt llc lli clang llvm-as FileCheck count not split-file",
+}
 for folder, names in wanted.items():
     for name in names.split():
         if not (folder / name).exists():
