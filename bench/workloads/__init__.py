@@ -1,0 +1,13 @@
+"""The list of workloads, which serves the emulator at a small size and a GPU at full size."""
+
+from importlib import import_module
+
+from .model import Workload
+
+# Each module of this package that has a list named WORKLOADS.
+MODULES: list[str] = [
+]  # fmt: skip
+
+WORKLOADS: list[Workload] = [
+    workload for module in MODULES for workload in import_module(f".{module}", __name__).WORKLOADS
+]
