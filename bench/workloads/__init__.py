@@ -6,6 +6,10 @@ from .model import Workload
 
 # Each module of this package that has a list named WORKLOADS.
 MODULES: list[str] = [
+    "cub",
+    "cuda_math",
+    "cutlass",
+    "liger",
 ]  # fmt: skip
 
 WORKLOADS: list[Workload] = [
