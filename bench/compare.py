@@ -1,7 +1,7 @@
-"""Compare Heddle with llc and nvcc on the corpus, by what ptxas makes of each kernel.
+"""The static tables: Heddle against llc and nvcc on a corpus, by what ptxas makes of each kernel.
 
 Ratios are geometric means over the kernels for which either side needs more than 32 registers;
-below that, occupancy is full already. Run it through scripts/bench.
+below that, occupancy is full already. Run it through `scripts/bench --static`.
 """
 
 import argparse
@@ -9,32 +9,32 @@ import json
 import os
 import re
 import statistics
-import subprocess
 import sys
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import corpus
 import regions
 import scale
+from compilers import (
+    HEDDLE,
+    ROOT,
+    Command,
+    folder_name,
+    gpu_for,
+    heddle,
+    llc,
+    output,
+    portable_names,
+    set_flags,
+)
+from markdown import print_table
 
-ROOT = Path(__file__).resolve().parent.parent
-HEDDLE = ROOT / "target/release/heddle"
 FULL_OCCUPANCY_REGISTERS = 32
 LLC_VARIANTS = ["-enable-misched", "-nvptx-sched4reg"]
-SWITCHES = [
-    "rematerialize",
-    "hoist",
-    "limit-unrolling",
-    "dead-slots",
-    "reorder-for-pressure",
-    "batch-loads",
-    "reassociate",
-]
 STRATEGIES = ["priority=lexicographic", "priority=weighted"] + [
     f"scheduler={name}" for name in ("list-burr", "list-hybrid", "source", "converge", "exact")
 ]
@@ -58,43 +58,12 @@ class Build:
     seconds: float | None
 
 
-Command = Callable[[Path, str], list[str | Path]]
-
-
-def output(*command: str | Path) -> str:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
-    return done.stdout
-
-
-def llc(*flags: str) -> Command:
-    return lambda ir, gpu: ["llc", "-O3", f"-mcpu={gpu}", "-mattr=+ptx88", *flags, ir]
-
-
-def gpu_for(ir: Path) -> str:
-    return "sm_90a" if "wgmma" in ir.read_text() else "sm_90"
-
-
-def set_flags(settings: str) -> list[str]:
-    return [f"--set={setting}" for setting in settings.split(",")]
-
-
-def heddle(*flags: str) -> Command:
-    return lambda ir, gpu: [HEDDLE, "compile", f"--arch={gpu}", "--ptx-version=8.8", *flags, ir]
-
-
-def portable_name(symbol: str) -> str:
-    """The demangled name, less the namespace that CCCL derives from the compiler's flags."""
-    return re.sub(r"(CUB|THRUST)_\d+_SM_\w+::", "", output("llvm-cxxfilt", symbol).strip())
-
-
 def measure(files: list[Path]) -> dict[tuple[str, str], Kernel]:
     def one(ptx: Path) -> dict[tuple[str, str], Kernel]:
-        kernels = [
-            Kernel(**fields) for fields in json.loads(output(HEDDLE, "measure", "--json", ptx))["kernels"]
-        ]
-        return {(ptx.name.split(".")[0], portable_name(kernel.name)): kernel for kernel in kernels}
+        entries = json.loads(output(HEDDLE, "measure", "--json", ptx))["kernels"]
+        kernels = [Kernel(*(entry[field.name] for field in fields(Kernel))) for entry in entries]
+        names = portable_names([kernel.name for kernel in kernels])
+        return {(ptx.name.split(".")[0], name): kernel for name, kernel in zip(names, kernels, strict=True)}
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return {key: kernel for found in pool.map(one, files) for key, kernel in found.items()}
@@ -103,7 +72,7 @@ def measure(files: list[Path]) -> dict[tuple[str, str], Kernel]:
 def build(name: str, command: Command, sources: list[Path], results: Path) -> Build:
     """Compile one file at a time, so that the times compare."""
     print(f"building with {name}", file=sys.stderr, flush=True)
-    folder = results / re.sub(r"[ =-]+", "-", name)
+    folder = results / folder_name(name)
     folder.mkdir(parents=True, exist_ok=True)
     files = [folder / f"{ir.stem}.ptx" for ir in sources]
     gpus = [gpu_for(ir) for ir in sources]
@@ -121,13 +90,6 @@ def pairs(base: Build, other: Build) -> dict[tuple[str, str], tuple[Kernel, Kern
     return {
         key: both for key, both in shared.items() if max(k.registers for k in both) > FULL_OCCUPANCY_REGISTERS
     }
-
-
-def print_table(heading: str, rows: list[list[str]]) -> None:
-    print(f"| {heading} |\n|{' --- |' * len(rows[0])}")
-    for row in rows:
-        print(f"| {' | '.join(row)} |")
-    print()
 
 
 def print_summary(base: Build, others: list[Build]) -> None:
@@ -217,45 +179,23 @@ def print_compile_time(sources: list[Path]) -> None:
     print(f"Processor time: llc {stock:.2f} s, Heddle {ours:.2f} s, {ours / stock:.2f} times llc's.")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--corpus", choices=["core", "extended"], default="core")
-    parser.add_argument("--tune", action="store_true", help="add a build with --tune")
-    parser.add_argument("--each-off", action="store_true", help="add a build without each transformation")
-    parser.add_argument(
-        "--with",
-        dest="extra",
-        action="append",
-        default=[],
-        metavar="NAME=VALUE,...",
-        help="add a build with these options",
-    )
-    parser.add_argument("--strategies", action="store_true", help="add a build with each strategy")
-    parser.add_argument("--regions", action="store_true", help="also report on the exact search")
-    parser.add_argument("--kernels", action="store_true", help="also list every kernel")
-    parser.add_argument("--scale", action="store_true", help="instead, time very large functions")
-    options = parser.parse_args()
-
-    llvm = os.environ.get("LLVM_SYS_221_PREFIX") or output("llvm-config-22", "--prefix").strip()
-    os.environ["PATH"] = os.pathsep.join([f"{llvm}/bin", str(corpus.CUDA / "bin"), os.environ["PATH"]])
-    if options.scale:
-        print_table(
-            "Shape | llc | Time | Memory | IR stage | Against a tenth of the size", scale.rows(HEDDLE)
-        )
-        return
-    folder, results = ROOT / "target/corpus" / options.corpus, ROOT / "target/bench" / options.corpus
-    corpus.build(ROOT / "bench/recipes" / options.corpus, folder)
+def print_tables(
+    options: argparse.Namespace, heddle_flags: dict[str, list[str]], settings: list[str]
+) -> None:
+    """Each of `heddle_flags` is also compared with nvcc, and each of `settings` only with llc."""
+    name = options.corpus or "core"
+    folder, results = ROOT / "target/corpus" / name, ROOT / "target/bench" / name
+    corpus.build(ROOT / "bench/recipes" / name, folder)
     sources = sorted(folder.glob("*.ll"))
 
     base = build("llc", llc(), sources, results)
-    ours = [build("heddle", heddle(), sources, results)]
-    if options.tune:
-        ours.append(build("heddle --tune", heddle("--tune"), sources, results))
+    ours = [build(label, heddle(*flags), sources, results) for label, flags in heddle_flags.items()]
     others = [build(f"llc {flag}", llc(flag), sources, results) for flag in LLC_VARIANTS]
     nvcc = Build("nvcc", measure(sorted(folder.glob("*.nvcc.ptx"))), None)
-    settings = [f"{switch}=off" for switch in SWITCHES if options.each_off] + options.extra
-    settings += [f"keep-if-worse=on,{strategy}" for strategy in STRATEGIES if options.strategies]
-    variants = [build(f"heddle {text}", heddle(*set_flags(text)), sources, results) for text in settings]
+    strategies = [f"keep-if-worse=on,{strategy}" for strategy in STRATEGIES if options.strategies]
+    variants = [
+        build(f"heddle {text}", heddle(*set_flags(text)), sources, results) for text in settings + strategies
+    ]
 
     if options.kernels:
         print_kernels(base, ours[-1])
@@ -265,7 +205,3 @@ def main() -> None:
     print_compile_time(sources)
     if options.regions:
         print_regions(base, sources)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,4 +1,4 @@
-"""Time and memory on very large functions, against llc in the same run. Run it through scripts/bench."""
+"""Time and memory on very large functions, against llc in the same run. Run `scripts/bench --scale`."""
 
 import os
 import re

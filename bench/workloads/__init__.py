@@ -6,6 +6,9 @@ from .model import Workload
 
 # Each module of this package that has a list named WORKLOADS.
 MODULES: list[str] = [
+    "ggml_products",
+    "ggml_layers",
+    "darknet",
     "cub",
     "cuda_math",
     "cutlass",

@@ -11,6 +11,7 @@
 This package imports only NumPy and the standard library, because the GPU bundle carries it.
 """
 
+import hashlib
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -157,6 +158,11 @@ class Workload:
     @property
     def is_library(self) -> bool:
         return not self.source.startswith("apps/")
+
+    @property
+    def is_held_out(self) -> bool:
+        """No constant of Heddle's is chosen on these. Only the name decides, so no result can."""
+        return int(hashlib.sha256(self.name.encode()).hexdigest(), 16) % 3 == 0
 
     def problem(self, size: Size) -> Problem:
         return self.make(size, np.random.default_rng(zlib.crc32(self.name.encode())))

@@ -1,0 +1,84 @@
+"""Builds the workloads' sources with each compiler, and finds a launch's kernel in each build."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import apps
+import corpus
+from compilers import ROOT, Failure, folder_name, gpu_for, heddle, llc, output, portable_names
+from workloads.model import NULL, Launch
+
+CORPORA = ROOT / "target/corpus"
+# What Triton sets in its own LLVM. Its IR is laid out for 32-bit pointers to shared memory.
+TRITON_LLVM_FLAGS = ["-nvptx-short-ptr", "-fp-contract=fast", "-nvptx-mad-wide-opt"]
+# Triton appends these two pointers to every kernel. They may be null while it asks for no bytes.
+TRITON_SCRATCH = [NULL, NULL]
+
+
+@dataclass(frozen=True)
+class Build:
+    ptx: Path
+    # The demangled name of each kernel's symbol.
+    kernels: dict[str, str]
+    triton_shared_bytes: int | None
+
+    def symbol(self, pattern: str) -> str:
+        words = ".*".join(re.escape(part) for part in pattern.split("*"))
+        whole = re.sub(r"^(?=\w)|(?<=\w)$", r"\\b", words)
+        found = [symbol for symbol, name in self.kernels.items() if re.search(whole, name)]
+        if len(found) != 1:
+            names = "".join(f"\n  {self.kernels[symbol]}" for symbol in found or self.kernels)
+            raise Failure(f"`{pattern}` names {len(found)} kernels of {self.ptx}, not one of:{names}")
+        return found[0]
+
+    def resolve(self, launch: Launch) -> Launch:
+        """The launch as this build takes it."""
+        launch = replace(launch, kernel=self.symbol(launch.kernel))
+        if self.triton_shared_bytes is None:
+            return launch
+        arguments = [*launch.arguments, *TRITON_SCRATCH]
+        return replace(launch, arguments=arguments, shared_bytes=self.triton_shared_bytes)
+
+
+def compile_sources_to_ir(sources: list[str]) -> None:
+    for name in sorted({Path(source).parent.name for source in sources}):
+        files = {Path(source).name for source in sources if Path(source).parent.name == name}
+        (apps if name == "apps" else corpus).build(ROOT / "bench/recipes" / name, CORPORA / name, files)
+
+
+def build_source(source: str, heddle_flags: dict[str, list[str]], out: Path) -> dict[str, Build]:
+    ir = CORPORA / f"{source}.ll"
+    triton = ir.with_suffix(".triton.json")
+    shared_bytes = json.loads(triton.read_text())["shared_bytes"] if triton.exists() else None
+    llvm_flags = TRITON_LLVM_FLAGS if triton.exists() else []
+    commands = {"llc": llc(*llvm_flags)}
+    for name, flags in heddle_flags.items():
+        commands[name] = heddle(*(f"--llvm={flag}" for flag in llvm_flags), *flags)
+    files = {}
+    for name, command in commands.items():
+        ptx = files[name] = out / folder_name(name) / f"{source}.ptx"
+        ptx.parent.mkdir(parents=True, exist_ok=True)
+        output(*command(ir, gpu_for(ir)), "-o", ptx)
+    if not triton.exists():
+        files["nvcc"] = ir.with_suffix(".nvcc.ptx")
+    builds = {}
+    for name, ptx in files.items():
+        symbols = re.findall(r"\.entry\s+([\w$]+)", ptx.read_text())
+        builds[name] = Build(ptx, dict(zip(symbols, portable_names(symbols), strict=True)), shared_bytes)
+    return builds
+
+
+def build(
+    sources: Iterable[str], heddle_flags: dict[str, list[str]], out: Path
+) -> dict[str, dict[str, Build]]:
+    """For each source, its builds: `llc`, one for each entry of `heddle_flags`, and `nvcc` if it is CUDA."""
+    distinct = sorted(set(sources))
+    compile_sources_to_ir(distinct)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        built = pool.map(lambda source: build_source(source, heddle_flags, out), distinct)
+        return dict(zip(distinct, built, strict=True))

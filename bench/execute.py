@@ -1,0 +1,92 @@
+"""Runs a workload's builds on the emulator: whole at the small size, and a sample at the full size."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from builds import Build
+from compilers import HEDDLE, Failure, folder_name, output
+from workloads import launch_file
+from workloads.agreement import difference, vacuity
+from workloads.model import Data, Output, Problem, Size, Workload
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Of all a workload's launches at the full size."""
+
+    warp_instructions: int
+    global_sectors: int
+    local_sectors: int
+    estimated_microseconds: float
+    # What bounds the longest launch.
+    bound: str
+
+    @property
+    def sectors(self) -> int:
+        return self.global_sectors + self.local_sectors
+
+
+def with_each_build(
+    problem: Problem, builds: dict[str, Build], folder: Path, run: Callable[[Path, Path], T]
+) -> dict[str, T]:
+    """Calls `run` with a build's PTX and launch file, once for each different PTX."""
+    arrays = launch_file.write_arrays(problem.memory(), folder)
+    by_ptx: dict[bytes, T] = {}
+    by_build = {}
+    for name, build in builds.items():
+        launches = folder / f"{folder_name(name)}.json"
+        launch_file.write(launches, arrays, [build.resolve(launch) for launch in problem.launches])
+        ptx = build.ptx.read_bytes()
+        if ptx not in by_ptx:
+            by_ptx[ptx] = run(build.ptx, launches)
+        by_build[name] = by_ptx[ptx]
+    return by_build
+
+
+def disagreements(wanted: Output, results: dict[str, Data]) -> Iterator[str]:
+    """llc's result is held to the reference, and every other to llc's."""
+    stock, loose = results["llc"], max(wanted.tolerance, wanted.order_tolerance)
+    if wrong := vacuity(stock, wanted.view(wanted.array.data)):
+        yield f"llc's {wanted.array.name} {wrong}"
+    if wanted.reference and (wrong := difference(stock, wanted.reference(), loose)):
+        yield f"llc's {wanted.array.name} is not the reference's: {wrong}"
+    for name, found in results.items():
+        if wrong := difference(found, stock, loose if name == "nvcc" else wanted.order_tolerance):
+            yield f"{wanted.array.name} from {name} is not llc's: {wrong}"
+
+
+def verify(workload: Workload, builds: dict[str, Build], folder: Path, run_flags: list[str]) -> None:
+    problem = workload.problem(Size.SMALL)
+
+    def run(ptx: Path, launches: Path) -> Path:
+        out = launches.with_name(f"{launches.stem}.out")
+        output(HEDDLE, "run", ptx, "--launch", launches, "--out", out, *run_flags)
+        return out
+
+    folders = with_each_build(problem, builds, folder, run)
+    wrong = [] if problem.outputs else ["it has no outputs to compare"]
+    for wanted in problem.outputs:
+        wrong += disagreements(wanted, {name: launch_file.read(wanted, out) for name, out in folders.items()})
+    if wrong:
+        raise Failure("\n".join(wrong))
+
+
+def total(launches: list[dict[str, Any]]) -> Cost:
+    for launch in launches:
+        if launch["estimated_microseconds"] is None:
+            raise Failure(f"heddle measure gave no estimate for {launch['kernel']}")
+    summed = ["warp_instructions", "global_sectors", "local_sectors", "estimated_microseconds"]
+    longest = max(launches, key=lambda launch: launch["estimated_microseconds"])
+    return Cost(**{key: sum(launch[key] for launch in launches) for key in summed}, bound=longest["bound"])
+
+
+def estimate(workload: Workload, builds: dict[str, Build], folder: Path) -> dict[str, Cost]:
+    def measure(ptx: Path, launches: Path) -> Cost:
+        return total(json.loads(output(HEDDLE, "measure", ptx, "--launch", launches, "--json"))["launches"])
+
+    return with_each_build(workload.problem(Size.FULL), builds, folder, measure)

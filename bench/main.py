@@ -1,0 +1,131 @@
+"""Compare Heddle with llc and nvcc. Run it through scripts/bench.
+
+By default it builds the workloads, fails unless their outputs agree on the emulator, and prints what
+each executes and its estimated time. The static tables need no inputs, and cover a whole corpus.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import builds
+import compare
+import execute
+import scale
+import summary
+from compilers import HEDDLE, ROOT, SWITCHES, Failure, put_tools_on_path, set_flags
+from markdown import print_table
+from workloads import WORKLOADS
+from workloads.model import Workload
+
+RESULTS = ROOT / "target/bench/workloads"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    add = parser.add_argument_group("further builds of Heddle's").add_argument
+    add("--tune", action="store_true", help="with --tune")
+    add("--each-off", action="store_true", help="without each transformation")
+    add(
+        "--with",
+        dest="extra",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE,...",
+        help="with these options",
+    )
+    add = parser.add_argument_group("workloads").add_argument
+    add("pattern", nargs="?", type=re.compile, help="a regular expression for the names of those to run")
+    add("--chosen-on", action="store_true", help="leave out the third that is held out")
+    add("--check", action="store_true", help="only compare outputs, under `heddle run --check`")
+    add("--keep", action="store_true", help=f"keep the launch files in {RESULTS.relative_to(ROOT)}")
+    add("--json", action="store_true", help="print JSON")
+    add = parser.add_argument_group("static tables, which each of these selects").add_argument
+    add("--static", action="store_true", help="registers, warps, SASS and compile time")
+    add("--corpus", choices=["core", "extended"], help="the kernels to use (default: core)")
+    add("--strategies", action="store_true", help="add a build with each strategy")
+    add("--regions", action="store_true", help="also report on the exact search")
+    add("--kernels", action="store_true", help="also list every kernel")
+    add("--scale", action="store_true", help="instead, time very large functions")
+    options = parser.parse_args()
+    options.static |= any(
+        [options.corpus, options.strategies, options.regions, options.kernels, options.scale]
+    )
+    if options.static and any(
+        [options.pattern, options.chosen_on, options.check, options.keep, options.json]
+    ):
+        parser.error("the arguments for workloads do not go with those for static tables")
+    return options
+
+
+def chosen_workloads(options: argparse.Namespace) -> list[Workload]:
+    chosen = [
+        workload
+        for workload in WORKLOADS
+        if (not options.pattern or options.pattern.search(workload.name))
+        and not (options.chosen_on and workload.is_held_out)
+    ]
+    if not chosen:
+        raise Failure(f"no workload is chosen, of {', '.join(workload.name for workload in WORKLOADS)}")
+    return chosen
+
+
+def run_workloads(options: argparse.Namespace, heddle_flags: dict[str, list[str]]) -> None:
+    workloads = chosen_workloads(options)
+    built = builds.build((workload.source for workload in workloads), heddle_flags, RESULTS / "ptx")
+
+    def run(workload: Workload) -> dict[str, execute.Cost] | Failure:
+        """A failure's files are kept, so that the command in its message can be run again."""
+        start, folder, its_builds = time.perf_counter(), RESULTS / workload.name, built[workload.source]
+        shutil.rmtree(folder, ignore_errors=True)
+        try:
+            execute.verify(workload, its_builds, folder / "small", ["--check"] if options.check else [])
+            costs = {} if options.check else execute.estimate(workload, its_builds, folder / "full")
+        except Failure as failure:
+            sys.stderr.write(f"{workload.name}: FAILED\n{failure}\n")
+            return failure
+        if not options.keep:
+            shutil.rmtree(folder)
+        sys.stderr.write(f"{workload.name}: outputs agree ({time.perf_counter() - start:.1f} s)\n")
+        return costs
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        results = dict(zip(workloads, pool.map(run, workloads), strict=True))
+    costs = {workload: result for workload, result in results.items() if not isinstance(result, Failure)}
+    failures = {workload.name: str(result) for workload, result in results.items() if workload not in costs}
+    if options.json:
+        print(json.dumps(summary.as_json(costs, list(heddle_flags), failures), indent=1))
+    elif not options.check:
+        summary.print_tables(costs, list(heddle_flags))
+    if failures:
+        raise Failure(f"{len(failures)} of {len(workloads)} workloads failed: {', '.join(failures)}")
+    print(f"The outputs of all {len(workloads)} workloads agree.", file=sys.stderr)
+
+
+def main() -> None:
+    options = parse_arguments()
+    put_tools_on_path()
+    heddle_flags: dict[str, list[str]] = {"heddle": []}
+    if options.tune:
+        heddle_flags["heddle --tune"] = ["--tune"]
+    settings = [f"{switch}=off" for switch in SWITCHES if options.each_off] + options.extra
+    if options.scale:
+        print_table(
+            "Shape | llc | Time | Memory | IR stage | Against a tenth of the size", scale.rows(HEDDLE)
+        )
+    elif options.static:
+        compare.print_tables(options, heddle_flags, settings)
+    else:
+        run_workloads(options, heddle_flags | {f"heddle {text}": set_flags(text) for text in settings})
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Failure as failure:
+        sys.exit(str(failure))
