@@ -2,6 +2,7 @@
 
 #include "bridge.h"
 
+#include "llvm/Analysis/AliasAnalysis.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/MachineInstrBuilder.h"
@@ -34,7 +35,7 @@ RawOperand describe(const MachineOperand &MO) {
   return {OperandKind::Other, 0};
 }
 
-RawInstruction describe(const MachineInstr &MI) {
+RawInstruction describe(const MachineInstr &MI, const Origins &Selected) {
   RawInstruction Raw{};
   Raw.opcode = MI.getOpcode();
   Raw.is_debug = MI.isDebugInstr();
@@ -43,6 +44,7 @@ RawInstruction describe(const MachineInstr &MI) {
     Raw.operands.push_back(describe(MO));
   if (MI.hasOneMemOperand() && MI.mayLoadOrStore()) {
     Raw.has_memory_operand = true;
+    Raw.origin = Selected.find(MI.memoperands().front());
     Raw.address_space = MI.memoperands().front()->getAddrSpace();
     Raw.is_ordered = MI.memoperands().front()->isAtomic() || MI.hasOrderedMemoryRef();
   }
@@ -76,8 +78,23 @@ uint64_t staticSharedBytes(const MachineFunction &MF) {
 
 } // namespace
 
-MachineView::MachineView(MachineFunction &MF, AAResults &AA, const MCInstPrinter &Printer)
-    : MF(MF), AA(AA), Printer(Printer) {
+void Origins::record(const MachineFunction &MF) {
+  Places.clear();
+  for (const MachineBasicBlock &MBB : MF)
+    for (const MachineInstr &MI : MBB)
+      for (const MachineMemOperand *Operand : MI.memoperands())
+        Places.emplace(Operand, Place{uint32_t(MBB.getNumber()), uint32_t(Places.size())});
+}
+
+RawOrigin Origins::find(const MachineMemOperand *Operand) const {
+  auto Found = Places.find(Operand);
+  return Found == Places.end() ? RawOrigin{}
+                               : RawOrigin{true, Found->second.Block, Found->second.Access};
+}
+
+MachineView::MachineView(MachineFunction &MF, AAResults &AA, const Origins &Selected,
+                         const MCInstPrinter &Printer)
+    : MF(MF), AA(AA), Selected(Selected), Printer(Printer) {
   for (MachineBasicBlock &MBB : MF) {
     Blocks.push_back(&MBB);
     for (MachineInstr &MI : MBB)
@@ -108,7 +125,7 @@ RawFunction MachineView::snapshot() const {
     for (const MachineBasicBlock *Successor : MBB->successors())
       Block.successors.push_back(Successor->getNumber());
     for (const MachineInstr &MI : *MBB)
-      Block.instructions.push_back(describe(MI));
+      Block.instructions.push_back(describe(MI, Selected));
     Raw.blocks.push_back(std::move(Block));
   }
   return Raw;
@@ -130,7 +147,18 @@ RawLocation MachineView::location(uint32_t Instr) const {
 
 bool MachineView::may_alias(uint32_t A, uint32_t B) const {
   // Kernels pun types through shared memory all the time, so type-based answers are not used.
+  // That leaves out scoped `noalias` metadata too.
   return Instrs[A]->mayAlias(&AA, *Instrs[B], /*UseTBAA=*/false);
+}
+
+bool MachineView::may_share_object(uint32_t A, uint32_t B) const {
+  const Value *First = Instrs[A]->memoperands().front()->getValue();
+  const Value *Second = Instrs[B]->memoperands().front()->getValue();
+  BatchAAResults Batch(AA);
+  Batch.enableCrossIterationMode();
+  return !First || !Second ||
+         !Batch.isNoAlias(MemoryLocation::getBeforeOrAfter(First),
+                          MemoryLocation::getBeforeOrAfter(Second));
 }
 
 void MachineView::clone_instruction(uint32_t Instr) {

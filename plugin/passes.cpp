@@ -181,13 +181,39 @@ private:
 
 char LateIrPass::ID = 0;
 
+/// Notes where the accesses are, before any of LLVM's machine passes has copied or moved one.
+class OriginsPass : public MachineFunctionPass {
+public:
+  static char ID;
+
+  explicit OriginsPass(std::shared_ptr<Origins> Selected)
+      : MachineFunctionPass(ID), Selected(std::move(Selected)) {}
+  StringRef getPassName() const override { return "Heddle origins of accesses"; }
+
+  void getAnalysisUsage(AnalysisUsage &AU) const override {
+    AU.setPreservesAll();
+    MachineFunctionPass::getAnalysisUsage(AU);
+  }
+
+  bool runOnMachineFunction(MachineFunction &MF) override {
+    Selected->record(MF);
+    return false;
+  }
+
+private:
+  std::shared_ptr<Origins> Selected;
+};
+
+char OriginsPass::ID = 0;
+
 /// The machine stage. It runs twice, and Rust tells the two apart by whether the code is SSA.
 class MachinePass : public MachineFunctionPass {
 public:
   static char ID;
 
-  MachinePass(const Session &S, const TargetMachine &TM, StringRef Name)
-      : MachineFunctionPass(ID), S(S), Name(Name),
+  MachinePass(const Session &S, const TargetMachine &TM, std::shared_ptr<Origins> Selected,
+              StringRef Name)
+      : MachineFunctionPass(ID), S(S), Selected(std::move(Selected)), Name(Name),
         Printer(TM.getTarget().createMCInstPrinter(TM.getTargetTriple(), 0, *TM.getMCAsmInfo(),
                                                    *TM.getMCInstrInfo(), *TM.getMCRegisterInfo())) {
   }
@@ -203,12 +229,13 @@ public:
   bool runOnMachineFunction(MachineFunction &MF) override {
     if (skipFunction(MF.getFunction()))
       return false;
-    MachineView View(MF, getAnalysis<AAResultsWrapperPass>().getAAResults(), *Printer);
+    MachineView View(MF, getAnalysis<AAResultsWrapperPass>().getAAResults(), *Selected, *Printer);
     return run_machine_pass(S, View);
   }
 
 private:
   const Session &S;
+  std::shared_ptr<Origins> Selected;
   StringRef Name;
   std::unique_ptr<MCInstPrinter> Printer;
 };
@@ -233,11 +260,15 @@ RegisterTargetPassConfigCallback InsertPasses([](TargetMachine &TM, legacy::Pass
     return;
   const Session &S = ScopedSession ? *ScopedSession : host_session();
   Config->insertPass(passNamed("codegenprepare"), new LateIrPass(S));
+  auto Selected = std::make_shared<Origins>();
+  if (runs_machine_pass(S, true) || runs_machine_pass(S, false))
+    Config->insertPass(&FinalizeISelID, new OriginsPass(Selected));
   if (runs_machine_pass(S, true))
     Config->insertPass(passNamed("nvptx-proxyreg-erasure"),
-                       new MachinePass(S, TM, "Heddle pre-RA scheduler"));
+                       new MachinePass(S, TM, Selected, "Heddle pre-RA scheduler"));
   if (runs_machine_pass(S, false))
-    Config->insertPass(&MachineSchedulerID, new MachinePass(S, TM, "Heddle post-RA scheduler"));
+    Config->insertPass(&MachineSchedulerID,
+                       new MachinePass(S, TM, Selected, "Heddle post-RA scheduler"));
 });
 
 bool addFunctionPass(StringRef Name, FunctionPassManager &FPM,

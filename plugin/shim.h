@@ -6,6 +6,7 @@
 #include "rust/cxx.h"
 
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 namespace llvm {
@@ -17,6 +18,7 @@ class LLVMContext;
 class MachineBasicBlock;
 class MachineFunction;
 class MachineInstr;
+class MachineMemOperand;
 class MCInstPrinter;
 class Module;
 class TargetMachine;
@@ -29,6 +31,7 @@ struct Output;
 struct RawFunction;
 struct RawLocation;
 struct RawOpcode;
+struct RawOrigin;
 struct Remark;
 struct Session;
 
@@ -79,16 +82,31 @@ void emitCopyToFile(const llvm::Module &M, const std::string &Path);
 
 // machine.cpp
 
+/// Where instruction selection put each access. A copy of an access shares its memory operand.
+class Origins {
+public:
+  void record(const llvm::MachineFunction &MF);
+  RawOrigin find(const llvm::MachineMemOperand *Operand) const;
+
+private:
+  struct Place {
+    uint32_t Block, Access;
+  };
+  std::unordered_map<const llvm::MachineMemOperand *, Place> Places;
+};
+
 /// One machine function, with its blocks and instructions numbered for Rust.
 class MachineView {
 public:
-  MachineView(llvm::MachineFunction &MF, llvm::AAResults &AA, const llvm::MCInstPrinter &Printer);
+  MachineView(llvm::MachineFunction &MF, llvm::AAResults &AA, const Origins &Selected,
+              const llvm::MCInstPrinter &Printer);
 
   const llvm::Function &ir_function() const;
   RawFunction snapshot() const;
   RawOpcode opcode(uint32_t Opcode) const;
   RawLocation location(uint32_t Instr) const;
   bool may_alias(uint32_t A, uint32_t B) const;
+  bool may_share_object(uint32_t A, uint32_t B) const;
 
   void clone_instruction(uint32_t Instr);
   void create_copy(uint32_t From, uint32_t To);
@@ -105,6 +123,7 @@ public:
 private:
   llvm::MachineFunction &MF;
   llvm::AAResults &AA;
+  const Origins &Selected;
   const llvm::MCInstPrinter &Printer;
   std::vector<llvm::MachineBasicBlock *> Blocks;
   std::vector<llvm::MachineInstr *> Instrs;

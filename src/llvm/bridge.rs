@@ -64,11 +64,23 @@ mod ffi {
         value: i64,
     }
 
+    /// Where instruction selection put an access.
+    #[derive(Clone, Copy)]
+    struct RawOrigin {
+        /// False if a later pass made the memory operand, or if there is none.
+        is_known: bool,
+        /// The number that the block had then.
+        block: u32,
+        /// The memory operand's number, which copies of the access share.
+        access: u32,
+    }
+
     struct RawInstruction {
         opcode: u32,
         is_debug: bool,
         is_terminator: bool,
         has_memory_operand: bool,
+        origin: RawOrigin,
         /// A volatile or atomic access, or asm with `sideeffect` or a memory clobber.
         is_ordered: bool,
         address_space: u32,
@@ -203,8 +215,12 @@ mod ffi {
         fn snapshot(self: &MachineView) -> RawFunction;
         fn opcode(self: &MachineView, opcode: u32) -> RawOpcode;
         fn location(self: &MachineView, instruction: u32) -> RawLocation;
-        /// Sound only if both have a memory operand and one of them stores.
+        /// Sound only if both have a memory operand, one of them stores, and the IR values that
+        /// those operands name are of one iteration of every cycle.
         fn may_alias(self: &MachineView, a: u32, b: u32) -> bool;
+        /// Whether they may point into one object, in any two iterations. Both must have a memory
+        /// operand.
+        fn may_share_object(self: &MachineView, a: u32, b: u32) -> bool;
         /// The copy takes the next number, and lies after its source until it is arranged.
         fn clone_instruction(self: Pin<&mut MachineView>, instruction: u32);
         /// The copy takes the next number, and lies in the entry block until it is arranged.

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
+use super::aliases::{Pointer, Pointers};
 use crate::graph::{Block, Cfg};
 use crate::llvm::bridge::{MachineView, OperandKind, RawInstruction, RawOperand};
 use crate::llvm::handle::FunctionHandle;
@@ -18,8 +19,7 @@ use crate::machine::{
 /// The machine instructions behind one [`Instruction`]: several for a call sequence.
 pub struct Source {
     pub range: Range<u32>,
-    /// Whether LLVM's alias analysis can be believed about it.
-    pub has_alias_info: bool,
+    pub pointer: Pointer,
     /// Asm of several statements, which may write a result before it has read its operands.
     pub may_write_early: bool,
 }
@@ -60,7 +60,7 @@ pub fn lower(view: &MachineView) -> Lowered {
     let mut insts: IndexVec<Inst, Instruction> = IndexVec::new();
     let mut sources: IndexVec<Inst, Source> = IndexVec::new();
     let mut debug_in_calls = vec![];
-    let shares_dynamic_memory = raw.dynamic_shared_arrays > 1;
+    let pointers = Pointers::new(&raw);
     let mut indices = 0..;
     for (block, raw_block) in cfg.blocks().zip(&raw.blocks) {
         let mut call: Option<Inst> = None;
@@ -80,12 +80,9 @@ pub fn lower(view: &MachineView) -> Lowered {
             } else {
                 let inst = insts.push(instruction);
                 blocks[block].push(inst);
-                // LLVM takes two dynamic shared arrays for disjoint, but they start at one address.
-                let may_be_dynamic = shares_dynamic_memory
-                    && Space::from_number(raw.address_space).overlaps(Space::Shared);
                 sources.push(Source {
                     range: index..index + 1,
-                    has_alias_info: raw.has_memory_operand && !may_be_dynamic,
+                    pointer: pointers.classify(raw),
                     may_write_early: raw.assembly.matches(';').count() > 1,
                 });
                 call = (&*name == "Callseq_Start").then_some(inst);

@@ -1,16 +1,15 @@
 //! The machine stage inside LLVM: snapshot, plan, check, apply.
 
+mod aliases;
 mod lower;
 mod script;
 
 pub use script::Script;
 
-use std::cell::RefCell;
 use std::fs;
 use std::io::Write;
 
 use index_vec::IndexVec;
-use rustc_hash::FxHashMap;
 
 use super::bridge::{MachineView, RawLocation};
 use super::remarks::Remarks;
@@ -21,6 +20,7 @@ use crate::options::{Fault, Options};
 use crate::session::Session;
 use crate::stage::{self, Notes};
 use crate::verify;
+use aliases::Aliases;
 use lower::Lowered;
 
 /// Plans without touching the function; with no options, it is only looked at. An error describes
@@ -59,14 +59,7 @@ fn checked_change(
     lowered: &Lowered,
 ) -> Result<Option<(Vec<Edit>, Function)>, String> {
     let function = &lowered.function;
-    let answers = RefCell::new(FxHashMap::default());
-    let aliases = |a: Inst, b: Inst| {
-        let (first, second) = (&lowered.sources[a.min(b)], &lowered.sources[a.max(b)]);
-        let ask = || view.may_alias(first.range.start, second.range.start);
-        !first.has_alias_info
-            || !second.has_alias_info
-            || *answers.borrow_mut().entry((a.min(b), a.max(b))).or_insert_with(ask)
-    };
+    let aliases = Aliases::new(view, &lowered.sources);
     let (mut edits, notes) = stage::plan(function, &aliases, session, options);
     options.fail_if_asked(if function.is_ssa { Fault::PreRa } else { Fault::PostRa });
     if options.inject_fault == Some(Fault::Plan) {
