@@ -13,6 +13,14 @@ MODULES: list[str] = [
     "cuda_math",
     "cutlass",
     "liger",
+    "lammps_pairs",
+    "lammps_many_body",
+    "lammps_pppm",
+    "lightgbm",
+    "cuvarbase",
+    "gsplat",
+    "implicit",
+    "tomography",
 ]  # fmt: skip
 
 WORKLOADS: list[Workload] = [
