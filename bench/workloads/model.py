@@ -32,6 +32,10 @@ u8, u16, u32, u64 = np.uint8, np.uint16, np.uint32, np.uint64
 f16, f32, f64 = np.float16, np.float32, np.float64
 NULL = u64(0)
 
+# The least that held out a third of the first list, to within a workload, in each application, over
+# all applications and over the libraries. It was fixed before any had run, and must never change.
+HELD_OUT_SALT = 577
+
 
 class Size(Enum):
     """Small is run whole, and its outputs are checked. Full is what the application launches."""
@@ -162,7 +166,7 @@ class Workload:
     @property
     def is_held_out(self) -> bool:
         """No constant of Heddle's is chosen on these. Only the name decides, so no result can."""
-        return int(hashlib.sha256(self.name.encode()).hexdigest(), 16) % 3 == 0
+        return int(hashlib.sha256(f"{HELD_OUT_SALT} {self.name}".encode()).hexdigest(), 16) % 3 == 0
 
     def problem(self, size: Size) -> Problem:
         return self.make(size, np.random.default_rng(zlib.crc32(self.name.encode())))
