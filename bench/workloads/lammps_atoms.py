@@ -138,7 +138,8 @@ def gradient(function: Callable[[Data], Data], vectors: Data) -> Data:
     """By central differences, for a function that gives one number for each vector."""
     step = 1e-6
     changes = [function(vectors + move) - function(vectors - move) for move in step * np.eye(3)]
-    return np.stack(changes, axis=-1) / (2 * step)
+    slopes: Data = np.stack(changes, axis=-1) / (2 * step)
+    return slopes
 
 
 def dot(a: Data, b: Data) -> Data:
