@@ -9,49 +9,18 @@
 heddle, opt and ptxas come from PATH, and the plugin from beside heddle.
 """
 
-import argparse
-import itertools
-import os
-import random
 import re
 import shutil
 import sys
-import tempfile
-import time
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import random_kernel
 from equivalence import PTX_EQUIV, CheckFailed, assemble, run
+from seeded import build, every_strategy, try_seeds
 
-STRATEGIES = ["list-ilp", "list-burr", "list-hybrid", "source", "converge", "exact", "random"]
-VARIATIONS = [
-    "remat-percent=100",
-    "remat-float=on",
-    "hoist=off",
-    "sched-direction=bottom-up",
-    "priority=lexicographic",
-    "topo-sort-begin=off",
-    "schedmodel=off",
-    "disable-sched-cycles=on",
-    "memdep-block-scan-limit=2",
-    "memdep-block-number-limit=1",
-    "break-anti-dependencies=all",
-    "enable-cyclic-critical-path=on",
-    "exact-budget=40",
-    "superiority=off",
-    "max-edits=3",
-]
 HAS_A_LINE = re.compile(r"(st\.(global|shared|volatile)|ld\.volatile|atom|bar|shfl|vote|call)\S*")
-
-
-def build(source: Path, settings: list[str], name: str) -> Path:
-    ptx = source.with_name(f"{name}.ptx")
-    flags = [f"--set={setting}" for setting in ["strict=on", *settings]]
-    run("heddle", "compile", source, "--ptx-version=8.8", "--llvm=-verify-machineinstrs", "-o", ptx, *flags)
-    return ptx
 
 
 def after_ir_stages(source: Path) -> list[str]:
@@ -102,21 +71,23 @@ def check(seed: int, folder: Path) -> Counter[str]:
     run("opt", "-passes=mem2reg", "-S", raw, "-o", plain)
     run("opt", "-passes=debugify", "-S", plain, "-o", debug)
     reference, debug_reference = (
-        build(plain, ["machine=off"], "off"),
-        build(debug, ["machine=off"], "debug-off"),
+        build(plain, ["machine=off"], folder / "off.ptx"),
+        build(debug, ["machine=off"], folder / "debug-off.ptx"),
     )
     require(after_ir_stages(plain) == after_ir_stages(debug), "debug info changed what the IR stages do")
     llvm_ignores_debug_info = code(reference) == code(debug_reference)
 
-    rng, tested = random.Random(seed), Counter(modules=1)
-    choices = [
-        [f"scheduler={name}", f"seed={seed}", "keep-if-worse=on", *rng.sample(VARIATIONS, 4)]
-        for name in STRATEGIES
-    ]
-    for settings in [[], ["remat-percent=100"], *choices]:
+    tested = Counter(modules=1)
+    for settings in every_strategy(seed):
         try:
-            ptx, with_debug = build(plain, settings, "on"), build(debug, settings, "debug-on")
-            require(ptx.read_bytes() == build(plain, settings, "again").read_bytes(), "two runs differ")
+            ptx, with_debug = (
+                build(plain, settings, folder / "on.ptx"),
+                build(debug, settings, folder / "debug-on.ptx"),
+            )
+            require(
+                ptx.read_bytes() == build(plain, settings, folder / "again.ptx").read_bytes(),
+                "two runs differ",
+            )
             require(lines_of_events(with_debug) == lines_of_events(debug_reference), "a source line was lost")
             if llvm_ignores_debug_info:
                 require(code(ptx) == code(with_debug), "debug info changed the instructions")
@@ -130,31 +101,5 @@ def check(seed: int, folder: Path) -> Counter[str]:
     return tested
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--count", type=int, default=4, help="how many seeds")
-    parser.add_argument("--minutes", type=float, default=0, help="go on for at least this long")
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    options = parser.parse_args()
-    end, seeds = time.monotonic() + 60 * options.minutes, itertools.count(options.first)
-
-    def work(_: int) -> Counter[str]:
-        tested: Counter[str] = Counter()
-        while (seed := next(seeds)) < options.first + options.count or time.monotonic() < end:
-            with tempfile.TemporaryDirectory() as folder:
-                try:
-                    tested += check(seed, Path(folder))
-                except CheckFailed as failure:
-                    print(f"seed {seed} {failure}", flush=True)
-                    tested["failed"] += 1
-        return tested
-
-    with ThreadPoolExecutor(options.jobs) as pool:
-        tested = sum(pool.map(work, range(options.jobs)), Counter[str]())
-    print(", ".join(f"{count} {what}" for what, count in tested.items()))
-    return int(tested["failed"] > 0 or tested["changed builds"] == 0)
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(try_seeds(check, __doc__))
