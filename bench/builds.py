@@ -45,6 +45,11 @@ class Build:
         return replace(launch, arguments=arguments, shared_bytes=self.triton_shared_bytes)
 
 
+def read_build(ptx: Path, triton_shared_bytes: int | None = None) -> Build:
+    symbols = re.findall(r"\.entry\s+([\w$]+)", ptx.read_text())
+    return Build(ptx, dict(zip(symbols, portable_names(symbols), strict=True)), triton_shared_bytes)
+
+
 def compile_sources_to_ir(sources: list[str]) -> None:
     for name in sorted({Path(source).parent.name for source in sources}):
         files = {Path(source).name for source in sources if Path(source).parent.name == name}
@@ -66,11 +71,7 @@ def build_source(source: str, heddle_flags: dict[str, list[str]], out: Path) -> 
         output(*command(ir, gpu_for(ir)), "-o", ptx)
     if not triton.exists():
         files["nvcc"] = ir.with_suffix(".nvcc.ptx")
-    builds = {}
-    for name, ptx in files.items():
-        symbols = re.findall(r"\.entry\s+([\w$]+)", ptx.read_text())
-        builds[name] = Build(ptx, dict(zip(symbols, portable_names(symbols), strict=True)), shared_bytes)
-    return builds
+    return {name: read_build(ptx, shared_bytes) for name, ptx in files.items()}
 
 
 def build(

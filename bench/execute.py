@@ -60,12 +60,23 @@ def disagreements(wanted: Output, results: dict[str, Data]) -> Iterator[str]:
             yield f"{wanted.array.name} from {name} is not llc's: {wrong}"
 
 
+def is_known_race(workload: Workload, failure: Failure) -> bool:
+    _, _, race = str(failure).partition(" race: ")
+    return workload.known_race is not None and workload.known_race in race
+
+
 def verify(workload: Workload, builds: dict[str, Build], folder: Path, run_flags: list[str]) -> None:
     problem = workload.problem(Size.SMALL)
 
     def run(ptx: Path, launches: Path) -> Path:
         out = launches.with_name(f"{launches.stem}.out")
-        output(HEDDLE, "run", ptx, "--launch", launches, "--out", out, *run_flags)
+        command: list[str | Path] = [HEDDLE, "run", ptx, "--launch", launches, "--out", out]
+        try:
+            output(*command, *run_flags)
+        except Failure as failure:
+            if not is_known_race(workload, failure):
+                raise
+            output(*command)
         return out
 
     folders = with_each_build(problem, builds, folder, run)

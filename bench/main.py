@@ -10,8 +10,10 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import builds
 import compare
@@ -23,7 +25,7 @@ from markdown import print_table
 from workloads import WORKLOADS
 from workloads.model import Workload
 
-RESULTS = ROOT / "target/bench/workloads"
+RESULTS = ROOT / "target/bench"
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -43,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
     add("pattern", nargs="?", type=re.compile, help="a regular expression for the names of those to run")
     add("--chosen-on", action="store_true", help="leave out the third that is held out")
     add("--check", action="store_true", help="only compare outputs, under `heddle run --check`")
-    add("--keep", action="store_true", help=f"keep the launch files in {RESULTS.relative_to(ROOT)}")
+    add("--keep", action="store_true", help="keep the PTX and the launch files, and say where")
     add("--json", action="store_true", help="print JSON")
     add = parser.add_argument_group("static tables, which each of these selects").add_argument
     add("--static", action="store_true", help="registers, warps, SASS and compile time")
@@ -77,12 +79,14 @@ def chosen_workloads(options: argparse.Namespace) -> list[Workload]:
 
 def run_workloads(options: argparse.Namespace, heddle_flags: dict[str, list[str]]) -> None:
     workloads = chosen_workloads(options)
-    built = builds.build((workload.source for workload in workloads), heddle_flags, RESULTS / "ptx")
+    # A folder of its own lets several runs go on at once.
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    files = Path(tempfile.mkdtemp(prefix="workloads-", dir=RESULTS))
+    built = builds.build((workload.source for workload in workloads), heddle_flags, files / "ptx")
 
     def run(workload: Workload) -> dict[str, execute.Cost] | Failure:
         """A failure's files are kept, so that the command in its message can be run again."""
-        start, folder, its_builds = time.perf_counter(), RESULTS / workload.name, built[workload.source]
-        shutil.rmtree(folder, ignore_errors=True)
+        start, folder, its_builds = time.perf_counter(), files / workload.name, built[workload.source]
         try:
             execute.verify(workload, its_builds, folder / "small", ["--check"] if options.check else [])
             costs = {} if options.check else execute.estimate(workload, its_builds, folder / "full")
@@ -102,6 +106,10 @@ def run_workloads(options: argparse.Namespace, heddle_flags: dict[str, list[str]
         print(json.dumps(summary.as_json(costs, list(heddle_flags), failures), indent=1))
     elif not options.check:
         summary.print_tables(costs, list(heddle_flags))
+    if failures or options.keep:
+        print(f"The PTX and the launch files are in {files}.", file=sys.stderr)
+    else:
+        shutil.rmtree(files)
     if failures:
         raise Failure(f"{len(failures)} of {len(workloads)} workloads failed: {', '.join(failures)}")
     print(f"The outputs of all {len(workloads)} workloads agree.", file=sys.stderr)

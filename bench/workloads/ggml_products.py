@@ -145,12 +145,14 @@ def attention(cache: Format | None, full_splits: int, size: Size, random: Random
 
 
 UP, DOWN = (FEED_FORWARD, WIDTH), (WIDTH, FEED_FORWARD)
+# Only shuffles part a warp's reads of KQ from its writes in the next iteration, and they order no memory.
+RACE = "E2KQ,"
 WORKLOADS = [
     Workload("ggml_mmvq_q4_0", "llama.cpp", "apps/ggml_mmvq", partial(matrix_times_vectors, Q4_0, 1, UP)),
     Workload("ggml_mmvq_q4_k", "llama.cpp", "apps/ggml_mmvq", partial(matrix_times_vectors, Q4_K, 1, UP)),
     Workload("ggml_mmvq_q6_k", "llama.cpp", "apps/ggml_mmvq", partial(matrix_times_vectors, Q6_K, 4, DOWN)),
     Workload("ggml_mmvq_iq2_xs", "llama.cpp", "apps/ggml_mmvq", partial(matrix_times_vectors, IQ2_XS, 1, UP)),
     Workload("ggml_mmq_q4_k", "llama.cpp", "apps/ggml_mmq", matrix_times_matrix),
-    Workload("ggml_attention_f16", "llama.cpp", "apps/ggml_fattn_vec", partial(attention, None, 12)),
-    Workload("ggml_attention_q4_0", "llama.cpp", "apps/ggml_fattn_vec", partial(attention, Q4_0, 8)),
+    Workload("ggml_attention_f16", "llama.cpp", "apps/ggml_fattn_vec", partial(attention, None, 12), RACE),
+    Workload("ggml_attention_q4_0", "llama.cpp", "apps/ggml_fattn_vec", partial(attention, Q4_0, 8), RACE),
 ]

@@ -24,7 +24,8 @@ from .model import (
 )
 
 # The default is 64. But dot() in dot.cuh has no barrier between one call's read of shared[0] and the
-# next call's write, so with two warps the result depends on how they are scheduled.
+# next call's write, so with two warps the result depends on how they are scheduled. In one warp a
+# shuffle comes between them, which keeps the lanes together but is no memory barrier.
 FACTORS = 32
 STEPS, REGULARIZATION = 3, 0.01
 
@@ -67,4 +68,9 @@ def least_squares(size: Size, random: Random) -> Problem:
     return Problem([launch], [Output(solution, lambda: np.stack([solve(u) for u in range(users)]), 1e-3)])
 
 
-WORKLOADS = [Workload("implicit_als", "implicit", "apps/implicit_als", least_squares)]
+# No barrier parts the reads of one dot product from the writes of the next.
+WORKLOADS = [
+    Workload(
+        "implicit_als", "implicit", "apps/implicit_als", least_squares, known_race="dynamic shared memory"
+    )
+]

@@ -185,5 +185,6 @@ def gayberne(size: Size, random: Random) -> Problem:
 WORKLOADS = [
     Workload("lammps_lj_coul_long", "LAMMPS", "apps/lammps_lj_coul_long", lj_coul_long),
     Workload("lammps_dipole_lj_sf", "LAMMPS", "apps/lammps_dipole_lj_sf", dipole_lj_sf),
-    Workload("lammps_gayberne", "LAMMPS", "apps/lammps_gayberne", gayberne),
+    # Every thread writes the same constants to shared memory, and no barrier follows.
+    Workload("lammps_gayberne", "LAMMPS", "apps/lammps_gayberne", gayberne, known_race="sp_lj"),
 ]

@@ -158,6 +158,8 @@ class Workload:
     application: str
     source: str
     make: Callable[[Size, Random], Problem]
+    # Text of the message with which `heddle run --check` stops at a race in the application's own source.
+    known_race: str | None = None
 
     @property
     def is_library(self) -> bool:
