@@ -2,10 +2,10 @@
 //!
 //! The targets in `fuzz/` call these, and so does the test below, on mutations of their seeds.
 
-use crate::assembler;
 use crate::divergence::Level;
 use crate::input;
 use crate::machine::{Effect, Gpu, asm};
+use crate::measure;
 use crate::options::Options;
 use crate::tune::Tuning;
 
@@ -65,7 +65,7 @@ pub fn tuning(bytes: &[u8]) {
 pub fn tool_output(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let gpu = Gpu::named("sm_90");
-    for kernel in assembler::read_reports(&text, gpu, &text, Some(&text)).into_iter().flatten() {
+    for kernel in measure::read_reports(&text, gpu, &text, Some(&text)).into_iter().flatten() {
         assert!(text.contains(&kernel.name) && kernel.warps <= gpu.max_warps);
     }
 }

@@ -4,14 +4,15 @@
 //! are its interface, with [`loops`] for Rust programs; `docs/architecture.md` is the way into the source.
 
 mod adce;
-mod assembler;
 mod check;
 mod cli;
 mod divergence;
+mod emulator;
 mod explain;
 #[cfg(any(test, feature = "fuzz"))]
 #[doc(hidden)]
 pub mod fuzz;
+mod gpu;
 mod graph;
 mod html;
 mod input;
@@ -20,6 +21,7 @@ mod limits;
 mod llvm;
 pub mod loops;
 mod machine;
+mod measure;
 mod options;
 mod panics;
 mod pressure;

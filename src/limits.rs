@@ -31,3 +31,8 @@ pub const SURVEYED_LIVE_ENTRIES: usize = 1 << 22;
 pub const CUT_VALUES: usize = 2048;
 /// Longer runs of instructions are cut, because list scheduling is quadratic in the worst case.
 pub const REGION_INSTRUCTIONS: usize = 2048;
+
+/// The emulator refuses a larger array.
+pub const ARRAY_BYTES: u64 = 32 << 30;
+/// The warp instructions after which it takes a block for endless, unless it is told otherwise.
+pub const BLOCK_INSTRUCTIONS: u64 = 200_000_000;

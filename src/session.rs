@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 
+use crate::gpu::BlockHint;
 use crate::machine::Profile;
 use crate::options::Options;
 use crate::symbol::ptx_name;
@@ -51,6 +52,8 @@ pub struct RegionStats {
 pub struct Session {
     pub options: Options,
     tuning: Option<Tuning>,
+    /// By kernel, from a launch file.
+    pub hints: BTreeMap<String, BlockHint>,
     /// Absent unless somebody will read it: filling it means scheduling every region.
     stats: Option<Mutex<Stats>>,
     /// By the name in the PTX. Absent unless somebody will read them.
@@ -65,6 +68,7 @@ impl Session {
         Session {
             options,
             tuning,
+            hints: BTreeMap::new(),
             stats: None,
             profiles: None,
             steps_taken: Mutex::new(0),

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Once, OnceLock};
 
 use super::input::InputFile;
+use super::launch::Launches;
 use super::libdevice::Libdevice;
 use super::target::{Target, TargetArguments};
 use super::{Failure, files, unsupported};
@@ -18,6 +19,9 @@ pub struct BuildArguments {
     pub file: InputFile,
     #[command(flatten)]
     target: TargetArguments,
+    /// A launch file, which says how the kernels are started
+    #[arg(long, value_name = "FILE")]
+    pub launch: Option<PathBuf>,
     /// Run LLVM's O3 pipeline on the IR first
     #[arg(long)]
     optimize: bool,
@@ -47,6 +51,14 @@ impl BuildArguments {
         Ok(options)
     }
 
+    /// Whether any flag is given that only means something for IR.
+    pub fn has_compiler_flags(&self) -> bool {
+        self.target.is_given()
+            || self.optimize
+            || self.libdevice.is_some()
+            || !(self.set.is_empty() && self.llvm.is_empty())
+    }
+
     /// The output that `-o` names, or else the input with another extension.
     pub fn output(&self, named: Option<&Path>, extension: &str) -> PathBuf {
         match named {
@@ -64,6 +76,7 @@ pub struct Builder<'a> {
     libdevice: Libdevice,
     /// What the option `tuning` replays.
     pub tuning: Option<Tuning>,
+    pub launches: Option<Launches>,
     only_function: Option<String>,
     lowers_math: OnceLock<bool>,
     noted: Once,
@@ -79,13 +92,26 @@ impl<'a> Builder<'a> {
         let inputs = [
             Some(&*arguments.file.input),
             arguments.libdevice.as_deref(),
+            arguments.launch.as_deref(),
             options.tuning.as_deref(),
         ];
         files::require_distinct(&inputs.into_iter().flatten().collect::<Vec<_>>(), outputs)?;
+        let builder = Builder::with_input(arguments, files::read(&arguments.file.input)?, options)?;
+        files::require_writable(outputs)?;
+        Ok(builder)
+    }
+
+    /// For an input that has been read already.
+    pub fn with_input(
+        arguments: &'a BuildArguments,
+        input: Vec<u8>,
+        options: &Options,
+    ) -> Result<Builder<'a>, Failure> {
         llvm::set_llvm_flags(&arguments.llvm).map_err(Failure::Usage)?;
-        let builder = Builder {
+        let mut builder = Builder {
             arguments,
-            input: files::read(&arguments.file.input)?,
+            input,
+            launches: None,
             // With both stages off the PTX is llc's, and llc links nothing.
             libdevice: Libdevice::new(
                 arguments.libdevice.as_deref(),
@@ -101,8 +127,21 @@ impl<'a> Builder<'a> {
             lowers_math: OnceLock::new(),
             noted: Once::new(),
         };
-        files::require_writable(outputs)?;
+        if let Some(path) = &arguments.launch {
+            let context = Context::new();
+            let kernels = builder.parse(&context).map_err(Failure::Input)?.0.kernels();
+            builder.launches = Some(Launches::read(path, &kernels)?);
+        }
         Ok(builder)
+    }
+
+    /// A session that knows how the kernels are started.
+    pub fn session(&self, options: Options, tuning: Option<Tuning>) -> Session {
+        let mut session = Session::new(options, tuning);
+        for launch in self.launches.iter().flat_map(|launches| &launches.file.launches) {
+            session.hints.entry(launch.kernel.clone()).or_insert(launch.hint());
+        }
+        session
     }
 
     /// The input, if it is something to compile, and what to compile it for.

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use super::build::{BuildArguments, Builder};
 use super::{Failure, files, tune};
 use crate::options::{Options, Spec};
-use crate::session::Session;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -55,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         false => builder.tuning.clone(),
     };
     let choices = tuning.as_ref().map(|tuning| super::to_json(tuning).into_bytes());
-    let mut session = Session::new(options, tuning);
+    let mut session = builder.session(options, tuning);
     if arguments.stats.is_some() {
         session.collect_stats();
     }

@@ -41,11 +41,19 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     }
 }
 
+pub fn as_text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(&input::decode(bytes)).into_owned()
+}
+
+pub fn read_text(path: &Path) -> Result<String, Failure> {
+    read(path).map(|bytes| as_text(&bytes))
+}
+
 pub fn print(text: &str) -> Result<(), Failure> {
     write_outputs(vec![(Path::new("-"), Box::new(text.as_bytes()))])
 }
 
-fn unwritable(path: &Path, error: io::Error) -> Failure {
+pub fn unwritable(path: &Path, error: io::Error) -> Failure {
     Failure::Input(format!("cannot write {}: {error}", path.display()))
 }
 

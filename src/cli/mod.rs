@@ -6,9 +6,11 @@ mod check;
 mod compile;
 mod files;
 mod input;
+mod launch;
 mod libdevice;
 mod measure;
 mod report;
+mod run;
 mod target;
 mod tune;
 mod unsupported;
@@ -37,8 +39,10 @@ enum Command {
     /// Write a page of HTML on each kernel's registers, pressure, control flow and findings
     #[command(after_long_help = compile::options_help())]
     Report(report::Arguments),
-    /// Assemble PTX with ptxas, and print each kernel's registers, warps, spills and size
+    /// Assemble PTX with ptxas, and print each kernel's registers, warps, size and estimated time
     Measure(measure::Arguments),
+    /// Execute kernels on the processor, as a launch file says
+    Run(run::Arguments),
 }
 
 #[derive(Debug, Error)]
@@ -62,6 +66,7 @@ pub fn main() -> ExitCode {
         Command::Check(arguments) => check::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Measure(arguments) => measure::run(&arguments),
+        Command::Run(arguments) => run::run(&arguments),
     });
     let Err(failure) = outcome.map_err(Failure::Input).and_then(|outcome| outcome) else {
         return ExitCode::SUCCESS;

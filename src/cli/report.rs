@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use super::build::{BuildArguments, Builder};
 use super::{Failure, files};
-use crate::assembler::{self, Measurement, Toolkit};
 use crate::check::{self, Policy};
 use crate::divergence::{Analysis, Assumptions};
 use crate::explain::Explainer;
 use crate::html::{self, Page, Section, Version};
 use crate::llvm::{self, Context};
 use crate::machine::Profile;
+use crate::measure::{self, Measurement, Toolkit};
 use crate::options::Options;
 use crate::session::Session;
 use crate::symbol::ptx_name;
@@ -43,7 +43,7 @@ impl Build {
         let measured = toolkit
             .as_ref()
             .map_err(String::clone)
-            .and_then(|toolkit| assembler::measure(toolkit, &ptx, &[]));
+            .and_then(|toolkit| measure::measure(toolkit, &ptx, &[], None));
         Ok(Build {
             profiles: session
                 .profiles()

@@ -25,6 +25,10 @@ pub struct Target {
 }
 
 impl TargetArguments {
+    pub fn is_given(&self) -> bool {
+        self.arch.is_some() || self.ptx_version.is_some()
+    }
+
     /// These arguments come first, then llc's flags for the same, and then what clang recorded on
     /// each function. Its version serves only its GPU.
     pub fn resolve(&self, module: &Module, llvm_flags: &[String]) -> Result<Target, String> {

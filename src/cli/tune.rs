@@ -8,10 +8,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::Failure;
 use super::build::Builder;
 use super::target::Target;
-use crate::assembler::{Measurement, Toolkit};
 use crate::llvm::{self, Context};
+use crate::measure::{Measurement, Toolkit};
 use crate::options::Options;
-use crate::session::Session;
 use crate::tune::{Tuner, Tuning, Verdict};
 
 const NAME_WIDTH: usize = 60;
@@ -37,8 +36,9 @@ pub fn run(builder: &Builder, options: &Options, file: Option<&Path>) -> Result<
     let (_, Target { gpu, .. }) = builder.parse(&Context::new()).map_err(Failure::Input)?;
     let gpu = &gpu;
     let earlier = file.map(|path| earlier_choices(path, gpu)).transpose()?.flatten();
-    let build =
-        &|options, tuning| builder.build(&Session::new(options, Some(tuning)), false)?.into_text();
+    let build = &|options, tuning| {
+        builder.build(&builder.session(options, Some(tuning)), false)?.into_text()
+    };
     let toolkit = Toolkit::find().map_err(Failure::Input)?;
     let style = ProgressStyle::with_template("tuning {wide_bar} {percent}%")
         .expect("the template is valid");
@@ -46,7 +46,9 @@ pub fn run(builder: &Builder, options: &Options, file: Option<&Path>) -> Result<
     if progress.is_hidden() {
         eprintln!("heddle: tuning for {gpu}");
     }
-    let outcome = Tuner { toolkit: &toolkit, options, gpu, build, progress: &progress }.run();
+    let launches = builder.launches.as_ref().map(|launches| &launches.file);
+    let outcome =
+        Tuner { toolkit: &toolkit, options, gpu, launches, build, progress: &progress }.run();
     progress.finish_and_clear();
     let (mut tuning, verdicts) = outcome.map_err(Failure::Input)?;
     eprint!("{}", table(&verdicts));

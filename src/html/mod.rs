@@ -9,12 +9,12 @@ mod tables;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use crate::assembler::Measurement;
 use crate::check::Finding;
 use crate::divergence::Level;
 use crate::explain::Explainer;
 use crate::ir::Location;
 use crate::machine::Profile;
+use crate::measure::Measurement;
 use crate::sources::Sources;
 
 /// A longer graph or list starts folded.

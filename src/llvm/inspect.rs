@@ -48,6 +48,13 @@ impl<'c> Module<'c> {
         names.filter(|name| name.starts_with(prefix)).collect()
     }
 
+    pub fn kernels(&self) -> Vec<String> {
+        self.definitions()
+            .filter(|function| function.is_kernel())
+            .map(FunctionHandle::name)
+            .collect()
+    }
+
     pub fn defines(&self, function: &str) -> bool {
         self.definitions().any(|defined| defined.name() == function)
     }

@@ -57,6 +57,7 @@ pub fn parse(text: &str) -> Function {
         name: "test".into(),
         gpu: Gpu::named("sm_90"),
         bounds: LaunchBounds::default(),
+        hint: None,
         is_ssa: definitions <= names.len(),
         has_fixed_unrolling: successors.iter().map(|_| false).collect(),
         cfg: Cfg::new(successors),

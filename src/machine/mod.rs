@@ -6,22 +6,21 @@ pub mod builder;
 mod edit;
 pub mod effects;
 pub mod forecast;
-mod gpu;
 mod liveness;
-mod occupancy;
 mod operation;
 mod pressure;
 mod profile;
+mod timing;
 mod uniformity;
 mod weights;
 
+pub use crate::gpu::{Gpu, LaunchBounds, Occupancy, Space, Unit, sm_number};
 pub use edit::{Edit, Editor};
-pub use gpu::{Gpu, Timing, Unit, rough_timing, sm_number};
 pub use liveness::Liveness;
-pub use occupancy::{LaunchBounds, Occupancy};
-pub use operation::{Class, Effect, Operation, Space};
+pub use operation::{Class, Effect, Operation};
 pub use pressure::Pressure;
 pub use profile::{LiveValue, Profile};
+pub use timing::Timing;
 pub use weights::REGISTER;
 
 use std::rc::Rc;
@@ -29,6 +28,7 @@ use std::rc::Rc;
 use index_vec::{IndexVec, define_index_type};
 use smallvec::SmallVec;
 
+use crate::gpu::BlockHint;
 use crate::graph::{Block, Cfg};
 
 define_index_type! {
@@ -81,6 +81,7 @@ pub struct Function {
     pub name: String,
     pub gpu: Gpu,
     pub bounds: LaunchBounds,
+    pub hint: Option<BlockHint>,
     /// True before phi elimination. Afterwards a register may have several definitions.
     pub is_ssa: bool,
     pub cfg: Cfg,
@@ -104,7 +105,7 @@ impl Function {
     }
 
     pub fn occupancy(&self) -> Occupancy {
-        Occupancy { gpu: self.gpu, bounds: self.bounds }
+        Occupancy { gpu: self.gpu, bounds: self.bounds, hint: self.hint }
     }
 
     /// Every instruction with its block, in layout order.

@@ -1,36 +1,7 @@
 //! The vocabulary in which instructions are described: what may move, and what it costs.
 
 use crate::divergence::Level;
-
-/// A PTX state space.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Space {
-    Generic,
-    Global,
-    /// The block's own shared memory, or that of its cluster.
-    Shared,
-    Constant,
-    Local,
-    Param,
-}
-
-impl Space {
-    /// From LLVM's number for it. An unknown space may be anything.
-    pub fn from_number(number: u32) -> Space {
-        match number {
-            1 => Space::Global,
-            3 | 7 => Space::Shared,
-            4 => Space::Constant,
-            5 => Space::Local,
-            101 => Space::Param,
-            _ => Space::Generic,
-        }
-    }
-
-    pub fn overlaps(self, other: Space) -> bool {
-        self == other || self == Space::Generic || other == Space::Generic
-    }
-}
+use crate::gpu::Space;
 
 /// How far an instruction may move, from the freest to the most bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! Every option, declared once. The hosts' `-heddle-NAME` flags, `--set NAME=VALUE`, the help text
 //! and `docs/options.md` all derive from the table in this file.
 
+pub mod launch;
 mod value;
 
 pub use value::BlockShape;

@@ -57,8 +57,10 @@ pub fn limit_unrolling(editor: &mut Editor, job: &mut Job) {
     let function = editor.function();
     // Told how many blocks must fit, ptxas takes all the registers that leave room for those.
     // Otherwise it weighs unrolling against occupancy itself.
-    let (Some(_), Some(dram_latency)) = (function.bounds.min_blocks, function.gpu.dram_latency())
-    else {
+    let (Some(_), Some(dram_latency)) = (
+        function.bounds.min_blocks,
+        Some(function.gpu.latencies.dram).filter(|_| function.gpu.is_known),
+    ) else {
         return;
     };
     let (flow, pressure) = (Flow::compute(&function.cfg), Pressure::compute(function));

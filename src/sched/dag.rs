@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use index_vec::{IndexVec, define_index_type, index_vec};
 use rustc_hash::FxHashMap;
 
-use crate::machine::{AliasOracle, Effect, Function, Inst, Reg, Space, Timing, rough_timing};
+use crate::machine::{AliasOracle, Effect, Function, Inst, Reg, Space, Timing};
 use crate::options::{Direction, Options};
 
 define_index_type! {
@@ -58,10 +58,13 @@ impl Dag {
     ) -> Dag {
         let timing = |&inst: &Inst| {
             let class = function[inst].operation.class;
-            let rough = || rough_timing(class, options.sched_high_latency_cycles);
-            let timing =
-                function.gpu.timing(class).filter(|_| options.schedmodel).unwrap_or_else(rough);
-            if options.disable_sched_cycles { Timing::unreserved(0) } else { timing }
+            if options.disable_sched_cycles {
+                Timing::unreserved(0)
+            } else if options.schedmodel && function.gpu.is_known {
+                Timing::of(class, &function.gpu)
+            } else {
+                Timing::rough(class, options.sched_high_latency_cycles)
+            }
         };
         let timing = insts.iter().map(timing).collect();
         let mut builder =

@@ -14,8 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 
-use crate::assembler::{self, Measurement, Toolkit};
+use crate::measure::{self, Measurement, Toolkit};
 use crate::options::Options;
+use crate::options::launch::LaunchFile;
 
 /// Every optimisation off. The fences stay: they are a matter of correctness.
 const STOCK: &str = "adce=off dead-slots=off reassociate=off rematerialize=off hoist=off reorder-for-pressure=off batch-loads=off limit-unrolling=off";
@@ -49,6 +50,7 @@ pub struct Tuner<'a> {
     pub toolkit: &'a Toolkit,
     pub options: &'a Options,
     pub gpu: &'a str,
+    pub launches: Option<&'a LaunchFile>,
     /// Compiles the module to PTX.
     pub build: &'a (dyn Fn(Options, Tuning) -> Result<String, String> + Sync),
     pub progress: &'a ProgressBar,
@@ -79,7 +81,7 @@ impl Tuner<'_> {
             let measured = if names.is_empty() {
                 Ok(vec![])
             } else {
-                assembler::measure(self.toolkit, ptx, names)
+                measure::measure(self.toolkit, ptx, names, self.launches)
             };
             measured.inspect(|_| self.progress.inc(1))
         };
@@ -153,7 +155,7 @@ mod tests {
     use super::*;
 
     fn kernel(spill_bytes: u32, warps: u32, cycles: u64) -> Measurement {
-        Measurement { name: "k".into(), registers: 0, spill_bytes, warps, instructions: 0, cycles }
+        Measurement { spill_bytes, warps, cycles, ..Measurement::default() }
     }
 
     #[test]

@@ -94,6 +94,7 @@ pub fn lower(view: &MachineView) -> Lowered {
         name: handle.name(),
         gpu: Gpu::named(&raw.gpu),
         bounds: launch_bounds(handle, raw.shared_bytes),
+        hint: None,
         is_ssa: raw.is_ssa,
         cfg,
         blocks,

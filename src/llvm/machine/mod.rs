@@ -33,7 +33,8 @@ pub fn plan(
     if options.is_none() && session.profiles().is_none() {
         return Ok(None);
     }
-    let lowered = lower::lower(view);
+    let mut lowered = lower::lower(view);
+    lowered.function.hint = session.hints.get(&lowered.function.name).copied();
     let is_ssa = lowered.function.is_ssa;
     let change = match options
         .filter(|own| own.runs_machine_pass(is_ssa) && session.options.runs_machine_pass(is_ssa))

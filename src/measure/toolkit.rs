@@ -8,6 +8,15 @@ use std::process::Command;
 const ASK_PYTHON: &str = "import glob, sys
 for folder in sys.path: print(*sorted(glob.glob(glob.escape(folder) + '/nvidia/*/bin')), sep='\\n')";
 
+pub(super) struct Request<'a> {
+    pub ptx: &'a str,
+    pub gpu: &'a str,
+    /// The kernels that are wanted, if not all.
+    pub only: &'a [String],
+    pub is_separate: bool,
+    pub is_numbered: bool,
+}
+
 pub struct Toolkit {
     ptxas: PathBuf,
     nvdisasm: Option<PathBuf>,
@@ -23,24 +32,28 @@ impl Toolkit {
         Ok(Toolkit { ptxas: find_ptxas()?, nvdisasm: None })
     }
 
+    /// With the disassembler, if there is one.
+    pub fn find_what_there_is() -> Result<Toolkit, String> {
+        Ok(Toolkit { ptxas: find_ptxas()?, nvdisasm: find_program("nvdisasm").ok() })
+    }
+
     /// Returns ptxas's report, and nvdisasm's listing if the toolkit has that.
-    pub fn assemble(
-        &self,
-        ptx: &str,
-        gpu: &str,
-        only: &[String],
-    ) -> Result<(String, Option<String>), String> {
+    pub(super) fn assemble(&self, request: Request) -> Result<(String, Option<String>), String> {
+        let Request { ptx, gpu, only, is_separate, is_numbered } = request;
         let scratch = |error| format!("cannot write a temporary file: {error}");
         let folder = tempfile::tempdir().map_err(scratch)?;
         std::fs::write(folder.path().join("module.ptx"), ptx).map_err(scratch)?;
         let mut ptxas = Command::new(&self.ptxas);
         ptxas.args(["-O3", "-v", "-arch", gpu, "module.ptx", "-o", "module.cubin"]);
+        ptxas.args(is_separate.then_some("-c")).args(is_numbered.then_some("-lineinfo"));
         if !only.is_empty() {
             ptxas.args(["-e", &only.join(",")]);
         }
         let (_, log) = run(&mut ptxas, folder.path())?;
         let disassemble = |nvdisasm| {
-            run(Command::new(nvdisasm).args(["-c", "-hex", "module.cubin"]), folder.path())
+            let mut command = Command::new(nvdisasm);
+            command.args(["-c", "-hex", "module.cubin"]).args(is_numbered.then_some("-g"));
+            run(&mut command, folder.path())
         };
         let listing = self.nvdisasm.as_ref().map(disassemble).transpose()?;
         Ok((log, listing.map(|(text, _)| text)))

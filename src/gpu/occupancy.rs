@@ -1,10 +1,7 @@
 //! How many warps fit on a multiprocessor, as a function of the registers that a thread uses.
 
-use super::Gpu;
+use super::{Gpu, SCHEDULERS, WARP};
 
-const WARP: u32 = 32;
-/// The register file is split between this many schedulers, each holding whole warps.
-const SCHEDULERS: u32 = 4;
 const REGISTERS_PER_LANE: u32 = 512;
 const GRANULE: u32 = 8;
 const MAX_REGISTERS: u32 = 255;
@@ -23,22 +20,37 @@ pub struct LaunchBounds {
     pub static_shared_bytes: u32,
 }
 
+/// How a kernel is said to be started. It guides choices, and proves nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BlockHint {
+    pub threads: u32,
+    pub dynamic_shared_bytes: u32,
+}
+
 /// The occupancy steps of one kernel on one GPU.
 #[derive(Clone, Copy)]
 pub struct Occupancy {
     pub gpu: Gpu,
     pub bounds: LaunchBounds,
+    pub hint: Option<BlockHint>,
 }
 
 impl Occupancy {
-    fn warps_per_block(&self) -> u32 {
-        self.bounds.threads.unwrap_or(USUAL_BLOCK).div_ceil(WARP).max(1)
+    pub fn warps_per_block(&self) -> u32 {
+        let threads = self.hint.map(|hint| hint.threads).or(self.bounds.threads);
+        threads.unwrap_or(USUAL_BLOCK).div_ceil(WARP).max(1)
+    }
+
+    /// Of one block, static and dynamic.
+    pub fn shared_bytes(&self) -> u32 {
+        let dynamic = self.hint.map_or(0, |hint| hint.dynamic_shared_bytes);
+        self.bounds.static_shared_bytes.saturating_add(dynamic)
     }
 
     /// Resident warps, in whole blocks.
     pub fn warps(&self, registers: u32) -> u32 {
         let fitting = REGISTERS_PER_LANE / registers.max(1).next_multiple_of(GRANULE) * SCHEDULERS;
-        let shared = (self.bounds.static_shared_bytes.min(self.gpu.shared_bytes)
+        let shared = (self.shared_bytes().min(self.gpu.shared_bytes)
             + self.gpu.reserved_shared_bytes())
         .next_multiple_of(self.gpu.shared_granule());
         let blocks = (fitting.min(self.gpu.max_warps) / self.warps_per_block())
@@ -47,11 +59,17 @@ impl Occupancy {
         blocks * self.warps_per_block()
     }
 
+    /// `minnctapersm`, unless ptxas ignores it: without a block size, or if so many cannot fit.
+    pub fn min_blocks(&self) -> Option<u32> {
+        let (threads, blocks) = self.bounds.threads.zip(self.bounds.min_blocks)?;
+        let warps = threads.div_ceil(WARP).saturating_mul(blocks);
+        (warps <= self.gpu.max_warps && blocks <= self.gpu.max_blocks).then_some(blocks)
+    }
+
     /// The most registers that ptxas will use; beyond it, it spills.
     pub fn register_cap(&self) -> u32 {
-        let needed = self.bounds.threads.map_or(0, |_| {
-            self.warps_per_block().saturating_mul(self.bounds.min_blocks.unwrap_or(1))
-        });
+        let warps = self.bounds.threads.map_or(0, |threads| threads.div_ceil(WARP));
+        let needed = warps.saturating_mul(self.min_blocks().unwrap_or(1));
         let fitting = REGISTERS_PER_LANE / needed.div_ceil(SCHEDULERS).max(1) / GRANULE * GRANULE;
         fitting.min(self.bounds.max_registers.unwrap_or(u32::MAX)).clamp(2 * GRANULE, MAX_REGISTERS)
     }
@@ -74,7 +92,7 @@ mod tests {
     use super::*;
 
     fn hopper(bounds: LaunchBounds) -> Occupancy {
-        Occupancy { gpu: Gpu::named("sm_90a"), bounds }
+        Occupancy { gpu: Gpu::named("sm_90a"), bounds, hint: None }
     }
 
     #[test]
@@ -113,7 +131,7 @@ mod tests {
                         static_shared_bytes,
                         ..LaunchBounds::default()
                     };
-                    let occupancy = Occupancy { gpu, bounds };
+                    let occupancy = Occupancy { gpu, bounds, hint: None };
                     for registers in 1..=MAX_REGISTERS {
                         let Gpu { max_warps, shared_bytes, .. } = gpu;
                         questions += &format!(

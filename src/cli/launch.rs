@@ -1,0 +1,200 @@
+//! What `run`, `measure` and `report` do with a launch file: read it, run it, and tell the outcome.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use super::{Failure, files};
+use crate::emulator::{self, Counter, Device, Profile, Sampling, Settings};
+use crate::gpu::ptx::Module;
+use crate::measure::{Assembly, Estimate};
+use crate::options::launch::LaunchFile;
+use crate::{limits, llvm};
+
+/// A launch file whose kernels are named by their symbols.
+pub struct Launches {
+    pub file: LaunchFile,
+    path: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct EmulatorArguments {
+    /// Take a block for endless once it has executed this many warp instructions
+    #[arg(long, value_name = "N", default_value_t = limits::BLOCK_INSTRUCTIONS, requires = "launch")]
+    max_instructions: u64,
+}
+
+/// How much of each launch is run, and what is done with it.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// Every block, for its results.
+    Results { is_checked: bool, print: fn(&str) },
+    /// A sample, of this many blocks if that is given.
+    Estimate(Option<u64>),
+}
+
+pub struct Outcome {
+    pub kernel: String,
+    pub profile: Profile,
+    pub estimate: Option<Estimate>,
+}
+
+pub fn parse_ptx<'a>(text: &'a str, name: &str) -> Result<Module<'a>, Failure> {
+    Module::parse(text)
+        .map_err(|error| Failure::Input(format!("{name}:{}: {}", error.line, error.problem)))
+}
+
+impl Launches {
+    pub fn read(path: &Path, kernels: &[String]) -> Result<Launches, Failure> {
+        let text = files::read_text(path)?;
+        let blame = |problem| Failure::Input(format!("{}: {problem}", files::display_name(path)));
+        let folder = path.parent().unwrap_or(path);
+        let mut file = LaunchFile::parse(&text, folder).map_err(blame)?;
+        file.resolve(&kernels.iter().map(String::as_str).collect::<Vec<_>>(), llvm::demangled)
+            .map_err(blame)?;
+        Ok(Launches { file, path: path.into() })
+    }
+
+    pub fn for_module(path: &Path, module: &Module) -> Result<Launches, Failure> {
+        Launches::read(path, &module.kernels().map(|kernel| kernel.name.into()).collect::<Vec<_>>())
+    }
+
+    /// Each once.
+    pub fn kernels(&self) -> Vec<String> {
+        let mut names: Vec<String> =
+            self.file.launches.iter().map(|launch| launch.kernel.clone()).collect();
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    /// Nothing runs unless every launch can. `name` is the module's, for messages.
+    pub fn run<'a>(
+        &'a self,
+        (module, name): (&'a Module<'a>, &str),
+        assembly: Option<&Assembly>,
+        arguments: &EmulatorArguments,
+        purpose: Purpose,
+    ) -> Result<(Device<'a>, Vec<Outcome>), Failure> {
+        let blame = |error, place: String| match error {
+            emulator::Error::Module(error) => {
+                Failure::Input(format!("{name}:{}: {}", error.line, error.problem))
+            }
+            emulator::Error::LaunchFile(problem) => {
+                Failure::Input(format!("{}: {place}{problem}", files::display_name(&self.path)))
+            }
+        };
+        let is_checked = matches!(purpose, Purpose::Results { is_checked: true, .. });
+        let mut device = Device::new(module, &self.file, is_checked)
+            .map_err(|error| blame(error, String::new()))?;
+        let mut kernels = vec![];
+        for (index, launch) in self.file.launches.iter().enumerate() {
+            let registers = assembly.and_then(|assembly| assembly.registers(&launch.kernel));
+            let kernel = device.prepare(launch, registers);
+            kernels.push(kernel.map_err(|error| blame(error, format!("launches[{index}].")))?);
+        }
+
+        let mut outcomes = vec![];
+        for (index, (launch, kernel)) in self.file.launches.iter().zip(&kernels).enumerate() {
+            let progress = progress_bar(&launch.kernel);
+            let (sampling, print): (_, fn(&str)) = match purpose {
+                Purpose::Results { print, .. } => (None, print),
+                Purpose::Estimate(blocks) => (
+                    Some(Sampling { blocks, feeds_later_launch: index + 1 < kernels.len() }),
+                    |_| {},
+                ),
+            };
+            let print = &|text: &str| progress.suspend(|| print(text));
+            let settings = Settings {
+                max_instructions: arguments.max_instructions,
+                sampling,
+                progress: &progress,
+                print,
+            };
+            let ran = device.run(kernel, &settings);
+            progress.finish_and_clear();
+            let profile =
+                ran.map_err(|fault| Failure::Input(format!("{name}: launch {index}: {fault}")))?;
+            let estimate = assembly.and_then(|assembly| assembly.estimate(launch, &profile));
+            outcomes.push(Outcome { kernel: launch.kernel.clone(), profile, estimate });
+        }
+        Ok((device, outcomes))
+    }
+}
+
+fn progress_bar(kernel: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg:30!} {wide_bar} {pos}/{len} blocks, {elapsed}")
+        .expect("the template is valid");
+    let progress =
+        ProgressBar::no_length().with_style(style).with_message(llvm::short_name(kernel));
+    if !progress.is_hidden() {
+        progress.enable_steady_tick(Duration::from_millis(200));
+    }
+    progress
+}
+
+/// One launch, as JSON has it. The counts are those of the whole grid.
+#[derive(Serialize)]
+pub struct Entry<'a> {
+    kernel: &'a str,
+    blocks: u64,
+    sampled_blocks: u64,
+    warp_instructions: u64,
+    global_sectors: u64,
+    local_sectors: u64,
+    bank_conflicts: u64,
+    sass_instructions: Option<u64>,
+    estimated_cycles: Option<u64>,
+    estimated_microseconds: Option<f64>,
+    bound: Option<&'static str>,
+}
+
+impl Outcome {
+    pub fn entry(&self) -> Entry<'_> {
+        let (profile, estimate) = (&self.profile, self.estimate.as_ref());
+        let whole = |number: f64| number.round() as u64;
+        Entry {
+            kernel: &self.kernel,
+            blocks: profile.blocks,
+            sampled_blocks: profile.sampled_blocks,
+            warp_instructions: whole(profile.warp_instructions),
+            global_sectors: whole(profile.traffic[Counter::GlobalSectors]),
+            local_sectors: whole(profile.traffic[Counter::LocalSectors]),
+            bank_conflicts: whole(profile.traffic[Counter::BankConflicts]),
+            sass_instructions: estimate.map(|estimate| whole(estimate.instructions)),
+            estimated_cycles: estimate.map(|estimate| whole(estimate.cycles)),
+            estimated_microseconds: estimate.map(|estimate| estimate.microseconds),
+            bound: estimate.map(|estimate| estimate.bound.name()),
+        }
+    }
+}
+
+pub fn table(outcomes: &[Outcome], module: &Module) -> String {
+    let mut text = String::from(
+        "warp instructions  global sectors  local sectors  bank conflicts  estimated cycles  estimated us  bound    kernel\n",
+    );
+    for entry in outcomes.iter().map(Outcome::entry) {
+        let Entry {
+            kernel, warp_instructions, global_sectors, local_sectors, bank_conflicts, ..
+        } = entry;
+        let cycles = entry.estimated_cycles.map_or("-".into(), |cycles| cycles.to_string());
+        let time = entry.estimated_microseconds.map_or("-".into(), |time| format!("{time:.2}"));
+        let bound = entry.bound.unwrap_or("-");
+        _ = write!(
+            text,
+            "{warp_instructions:17}  {global_sectors:14}  {local_sectors:13}  {bank_conflicts:14}  "
+        );
+        _ = write!(text, "{cycles:>16}  {time:>12}  {bound:7}  {kernel}");
+        if entry.sampled_blocks < entry.blocks {
+            _ = write!(text, " (from {} of {} blocks)", entry.sampled_blocks, entry.blocks);
+        }
+        text.push('\n');
+    }
+    if outcomes.iter().any(|outcome| outcome.estimate.is_some()) {
+        _ = writeln!(text, "Times are estimates for the {}.", module.gpu().card.name);
+    }
+    text
+}

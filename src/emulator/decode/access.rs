@@ -1,0 +1,230 @@
+//! Loads, stores, atomics and asynchronous copies.
+
+use smallvec::SmallVec;
+
+use super::Decoded;
+use super::floating::{Style, extremum};
+use super::instruction::{Decoder, refuse};
+use super::scope::Binding;
+use super::types::{B32, Type, low_bits};
+use crate::emulator::address;
+use crate::emulator::float::F32;
+use crate::emulator::program::{Access, Action, Address, AsyncCopy, Atomic, Order};
+use crate::emulator::registers::Slot;
+use crate::gpu::Space;
+use crate::gpu::ptx::Operand;
+
+type Update = Box<dyn Fn(u64, [u64; 2], bool) -> u64 + Send + Sync>;
+
+/// Scopes change nothing where every write is seen at once, and neither do hints for the caches.
+fn is_idle(modifier: &str) -> bool {
+    const WORDS: [&str; 11] =
+        ["cta", "cluster", "gpu", "sys", "weak", "mmio", "ca", "cs", "lu", "wb", "wt"];
+    WORDS.contains(&modifier) || modifier.starts_with("L1::") || modifier.starts_with("L2::")
+}
+
+impl<'a, 'd> Decoder<'a, 'd, '_, '_> {
+    pub fn space(&mut self) -> Space {
+        self.take(Space::from_name).unwrap_or(Space::Generic)
+    }
+
+    fn address(&mut self, operand: &Operand<'a>, space: Space) -> Decoded<Address> {
+        let &Operand::Address(name, extra) = operand else { return Err(Self::strange_operands()) };
+        let (base, mask, offset) = match name
+            .map(|name| self.scope.find(name, false))
+            .transpose()?
+        {
+            None => (Slot::ZERO, u64::MAX, 0),
+            Some(Binding::Register { slot, bits }) => (slot, low_bits(bits), 0),
+            Some(Binding::Memory { space: own, base, offset, .. }) if space == Space::Generic => {
+                (base, u64::MAX, offset + address::generic_base(own))
+            }
+            Some(Binding::Memory { base, offset, .. }) => (base, u64::MAX, offset),
+        };
+        // ptxas keeps only 32 bits of an address in the small spaces.
+        let mask = if space.overlaps(Space::Global) { mask } else { low_bits(32) };
+        Ok(Address { space, base, mask, offset: offset.wrapping_add_signed(extra) })
+    }
+
+    pub fn access(&mut self, address: &Operand<'a>, space: Space, kind: Type) -> Decoded<Access> {
+        let address = self.address(address, space)?;
+        let strength = self.one_of(&["volatile", "relaxed", "acquire", "release", "acq_rel", "cv"]);
+        let order = Order {
+            is_strong: strength.is_some(),
+            synchronises: matches!(strength, Some("acquire" | "release" | "acq_rel")),
+            is_read_only: self.flag("nc") || self.instruction.opcode == "ldu",
+            skips_l1: self.flag("cg") || strength.is_some(),
+        };
+        self.ignore(is_idle);
+        if kind.bits() < 8 {
+            return Err(None);
+        }
+        let program = &mut self.scope.linker.program;
+        program.tallies += 1;
+        Ok(Access {
+            address,
+            bytes: kind.bits().min(64) as usize / 8,
+            is_signed: matches!(kind, Type::Integer(integer) if integer.is_signed),
+            registers: SmallVec::new(),
+            order,
+            tally: program.tallies - 1,
+        })
+    }
+
+    /// The operands, less a policy for the cache.
+    fn plain_operands(&self) -> &'d [Operand<'a>] {
+        let operands = &self.instruction.operands[..];
+        let has_policy = self.instruction.modifiers.contains(&"L2::cache_hint");
+        &operands[..operands.len().saturating_sub(has_policy.into())]
+    }
+
+    fn vector_length(&mut self) -> usize {
+        self.one_of(&["v2", "v4", "v8"]).and_then(|name| name[1..].parse().ok()).unwrap_or(1)
+    }
+
+    pub fn vector(
+        &mut self,
+        operand: &Operand<'a>,
+        kind: Type,
+        length: usize,
+        is_result: bool,
+    ) -> Decoded<SmallVec<[Slot; 4]>> {
+        match operand.items() {
+            [whole] if kind.bits() > 64 => Ok(self.wide_register(whole)?.into_iter().collect()),
+            items if items.len() != length || kind.bits() as usize * length > 256 => {
+                Err(Self::strange_operands())
+            }
+            items if is_result => items.iter().map(|item| self.result(item)).collect(),
+            items => items.iter().map(|item| self.source(item, kind)).collect(),
+        }
+    }
+
+    fn transfer(
+        &mut self,
+        address: &Operand<'a>,
+        data: &Operand<'a>,
+        is_load: bool,
+    ) -> Decoded<Access> {
+        let (space, length) = (self.space(), self.vector_length());
+        let kind = self.take(Type::named).ok_or(None)?;
+        let access = self.access(address, space, kind)?;
+        Ok(Access { registers: self.vector(data, kind, length, is_load)?, ..access })
+    }
+
+    pub fn load(&mut self) -> Decoded {
+        let [data, address] = self.plain_operands() else { return Err(Self::strange_operands()) };
+        self.transfer(address, data, true).map(Action::Load)
+    }
+
+    pub fn store(&mut self) -> Decoded {
+        let [address, data] = self.plain_operands() else { return Err(Self::strange_operands()) };
+        self.transfer(address, data, false).map(Action::Store)
+    }
+
+    pub fn atomic(&mut self) -> Decoded {
+        let (result, address, operand, new) = match (self.instruction.opcode, self.plain_operands())
+        {
+            ("red", [address, operand]) => (None, address, operand, operand),
+            ("atom", [result, address, operand]) => (Some(result), address, operand, operand),
+            ("atom", [result, address, old, new]) => (Some(result), address, old, new),
+            _ => return Err(Self::strange_operands()),
+        };
+        let (space, length, kind) = (self.space(), self.vector_length(), self.take_type()?);
+        let names = ["add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas"];
+        let name = self.one_of(&names).ok_or(None)?;
+        self.flag("noftz");
+        let mut access = self.access(address, space, kind)?;
+        access.order.is_strong = true;
+        access.order.skips_l1 = true;
+        access.order.synchronises |= matches!(name, "exch" | "cas");
+        access.registers = match result {
+            Some(Operand::Name("_")) | None => SmallVec::from_elem(Slot::SINK, length),
+            Some(result) => self.vector(result, kind, length, true)?,
+        };
+        let first = self.vector(operand, kind, length, false)?;
+        let operands = first.into_iter().zip(self.vector(new, kind, length, false)?);
+        let operands = operands.map(<[Slot; 2]>::from).collect();
+        Ok(Action::Atomic(Atomic {
+            access,
+            operands,
+            overwrites: name == "exch",
+            update: update(name, kind)?,
+        }))
+    }
+
+    pub fn async_copy(&mut self) -> Decoded {
+        if !self.flag("async") || self.one_of(&["bulk", "mbarrier"]).is_some() {
+            return Err(None);
+        }
+        let (commits, pending) = match self.one_of(&["commit_group", "wait_group", "wait_all"]) {
+            Some("commit_group") => (true, None),
+            Some("wait_group") => {
+                (false, Some(self.immediate(&self.operands::<1>()?[0])? as usize))
+            }
+            Some(_) => (true, Some(0)),
+            None => return self.start_copy(),
+        };
+        Ok(Action::AwaitCopies { commits, pending })
+    }
+
+    fn start_copy(&mut self) -> Decoded {
+        let [to, from, bytes, rest @ ..] = self.plain_operands() else {
+            return Err(Self::strange_operands());
+        };
+        let bytes = self.immediate(bytes)? as usize;
+        if (self.space(), self.space()) != (Space::Shared, Space::Global)
+            || ![4, 8, 16].contains(&bytes)
+        {
+            return refuse("it copies 4, 8 or 16 bytes from global to shared memory");
+        }
+        let (from, to) =
+            (self.access(from, Space::Global, B32)?, self.access(to, Space::Shared, B32)?);
+        let mut copy = AsyncCopy { from, to, bytes, read_bytes: None, ignores_source: None };
+        match *rest {
+            [] => {}
+            [Operand::Name(name) | Operand::Not(name)] if self.register(name, false)?.1 == 1 => {
+                copy.ignores_source = Some(self.predicate(&rest[0])?);
+            }
+            [ref size] => copy.read_bytes = Some(self.source(size, B32)?),
+            _ => return Err(Self::strange_operands()),
+        }
+        Ok(Action::Copy(copy))
+    }
+}
+
+fn update(name: &str, kind: Type) -> Decoded<Update> {
+    let is_min = name == "min";
+    let integer = match kind {
+        Type::Integer(integer) => integer,
+        Type::Float(format, count) => {
+            let style = Style::plain(format, count);
+            return match name {
+                // The L2 cache's adder flushes single precision.
+                "add" => Ok(Box::new(move |old, [b, _], is_global| {
+                    let style = Style { flushes: is_global && format == F32, ..style };
+                    style.apply([old, b], |[a, b]| style.arithmetic().add(a, b))
+                })),
+                "min" | "max" => Ok(Box::new(move |old, [b, _], _| {
+                    style.apply([old, b], |[a, b]| extremum(is_min, a, b))
+                })),
+                _ => Err(None),
+            };
+        }
+    };
+    let rank = move |value| integer.rank(value);
+    Ok(match name {
+        "add" => Box::new(|old, [b, _], _| old.wrapping_add(b)),
+        "min" | "max" => {
+            Box::new(move |old, [b, _], _| if (rank(b) < rank(old)) == is_min { b } else { old })
+        }
+        "inc" => Box::new(move |old, [b, _], _| if rank(old) >= rank(b) { 0 } else { old + 1 }),
+        "dec" => Box::new(
+            move |old, [b, _], _| if old == 0 || rank(old) > rank(b) { b } else { old - 1 },
+        ),
+        "and" => Box::new(|old, [b, _], _| old & b),
+        "or" => Box::new(|old, [b, _], _| old | b),
+        "xor" => Box::new(|old, [b, _], _| old ^ b),
+        "exch" => Box::new(|_, [b, _], _| b),
+        _ => Box::new(move |old, [b, c], _| if rank(old) == rank(b) { c } else { old }),
+    })
+}

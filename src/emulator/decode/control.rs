@@ -1,0 +1,87 @@
+//! Branches, calls, the stack, and the instructions that have no effect here.
+
+use super::Decoded;
+use super::instruction::Decoder;
+use super::scope::Binding;
+use super::types::{B32, low_bits};
+use crate::emulator::program::{Action, Call, Callee, Home, StackChange};
+use crate::gpu::ptx::Operand;
+
+impl<'a> Decoder<'a, '_, '_, '_> {
+    pub fn control(&mut self) -> Decoded {
+        self.flag("uni");
+        let is_indexed = self.flag("idx");
+        Ok(match (self.instruction.opcode, &self.instruction.operands[..]) {
+            ("bra", [Operand::Name(label)]) => Action::Branch(self.scope.label(label)?),
+            ("brx", [index, Operand::Name(table)]) if is_indexed => {
+                Action::Switch(self.source(index, B32)?, self.scope.table(table)?)
+            }
+            ("call", [Operand::List(results), rest @ ..]) => self.call(results, rest)?,
+            ("call", operands) => self.call(&[], operands)?,
+            ("ret", []) => Action::Return,
+            ("exit", []) => Action::Exit,
+            ("trap" | "brkpt", []) => Action::Trap,
+            ("alloca" | "stacksave" | "stackrestore", _) => Action::Stack(self.stack_change()?),
+            ("membar" | "fence", _) => {
+                self.modifiers.clear();
+                Action::Fence
+            }
+            // A policy only steers the caches, so any value will do.
+            ("createpolicy", _)
+            | ("nanosleep" | "prefetch" | "prefetchu" | "applypriority" | "discard", _)
+            | ("griddepcontrol" | "pmevent" | "setmaxnreg", _) => {
+                self.modifiers.clear();
+                Action::Compute(Box::new(|_, _| {}))
+            }
+            _ => return Err(None),
+        })
+    }
+
+    fn stack_change(&mut self) -> Decoded<StackChange> {
+        let kind = self.take_integer()?;
+        self.flag("local");
+        Ok(match (self.instruction.opcode, &self.instruction.operands[..]) {
+            ("stacksave", [result]) => StackChange::Save(self.result(result)?),
+            ("stackrestore", [saved]) => StackChange::Restore(self.source(saved, kind)?),
+            ("alloca", [result, bytes, rest @ ..]) => {
+                let align = rest.first().map_or(Ok(8), |align| self.immediate(align))?;
+                StackChange::Allocate {
+                    bytes: self.source(bytes, kind)?,
+                    result: self.result(result)?,
+                    mask: low_bits(kind.bits),
+                    align: align.clamp(8, 1 << 23) as usize,
+                }
+            }
+            _ => return Err(Self::strange_operands()),
+        })
+    }
+
+    fn call(&mut self, results: &[Operand<'a>], operands: &[Operand<'a>]) -> Decoded {
+        let (name, arguments) = match operands {
+            [Operand::Name(name), Operand::List(arguments), ..] => (*name, &arguments[..]),
+            [Operand::Name(name), ..] => (*name, &[][..]),
+            _ => return Err(Self::strange_operands()),
+        };
+        let callee = match (name, arguments.len()) {
+            ("vprintf", 2) => Callee::Printf,
+            ("__assertfail", 5) => Callee::AssertFail,
+            _ => {
+                if let Binding::Register { .. } = self.scope.find(name, false)? {
+                    // The address may come out of any table of functions.
+                    for &function in &self.scope.linker.symbols.tabled_functions {
+                        _ = self.scope.linker.need_function(function);
+                    }
+                }
+                Callee::At(self.source(&Operand::Name(name), B32)?)
+            }
+        };
+        let mut homes = |operands: &[Operand<'a>]| -> Decoded<Vec<Home>> {
+            let home = |operand: &Operand<'a>| match *operand {
+                Operand::Name(name) => Ok(self.scope.home(name)?),
+                _ => self.source(operand, B32).map(Home::Register),
+            };
+            operands.iter().map(home).collect()
+        };
+        Ok(Action::Call(Call { callee, arguments: homes(arguments)?, results: homes(results)? }))
+    }
+}

@@ -1,0 +1,203 @@
+//! Executes PTX on the processor, a warp at a time.
+//!
+//! It is the compiler's judge, so it shares the parser with it and no rule about what an instruction
+//! does. `decode` turns a kernel into closures, `execute` runs a block, and `grid` runs the blocks.
+//! The results depend on nothing but the module and the launch file.
+
+mod address;
+mod arrays;
+mod caches;
+mod check;
+mod decode;
+mod execute;
+mod fault;
+mod float;
+mod global;
+mod grid;
+mod profile;
+mod program;
+mod registers;
+mod sample;
+mod special;
+mod start;
+mod symbols;
+
+pub use profile::{Counter, Executed, Profile};
+pub use sample::Sampling;
+
+use std::collections::BTreeMap;
+use std::io::{self, Read};
+
+use indicatif::ProgressBar;
+
+use crate::gpu::ptx::{self, Module};
+use crate::options::launch::{self, Contents, Fill, Launch, LaunchFile};
+use arrays::{Array, Layout};
+use check::GlobalChecker;
+use grid::Grid;
+use profile::Tally;
+use program::Program;
+use start::{Limits, Start};
+use symbols::Symbols;
+
+pub enum Error {
+    /// The module has something that cannot run.
+    Module(ptx::Error),
+    /// The message starts with a field of the launch file.
+    LaunchFile(String),
+}
+
+pub struct Settings<'a> {
+    /// Of one block.
+    pub max_instructions: u64,
+    /// None to run every block.
+    pub sampling: Option<Sampling>,
+    /// Counts blocks.
+    pub progress: &'a ProgressBar,
+    /// Takes what the kernel prints.
+    pub print: &'a dyn Fn(&str),
+}
+
+/// A launch that is ready to run.
+pub struct Kernel {
+    program: Program,
+    start: Start,
+}
+
+/// A module, and the memory that its launches work on.
+pub struct Device<'a> {
+    module: &'a Module<'a>,
+    symbols: Symbols<'a>,
+    arrays: Vec<Array>,
+    /// The launch file's arrays, with their places among all.
+    named: BTreeMap<&'a str, (usize, Layout)>,
+    checker: Option<GlobalChecker>,
+}
+
+impl<'a> Device<'a> {
+    pub fn new(
+        module: &'a Module<'a>,
+        file: &'a LaunchFile,
+        is_checked: bool,
+    ) -> Result<Device<'a>, Error> {
+        let (symbols, arrays) = Symbols::load(module).map_err(Error::Module)?;
+        let variables = arrays.len();
+        let mut device = Device { module, symbols, arrays, named: BTreeMap::new(), checker: None };
+        for (name, array) in &file.arrays {
+            let added = device.add(name, array, file.seed, variables);
+            added.map_err(|problem| Error::LaunchFile(format!("arrays.{name}.{problem}")))?;
+        }
+        // Only now has every array an address.
+        for (name, array) in &file.arrays {
+            if let Contents::Value(value) = &array.contents {
+                let bytes = arrays::encode(value, &|name| device.address_of(name));
+                device.arrays[device.named[name.as_str()].0].bytes[..bytes.len()]
+                    .copy_from_slice(&bytes);
+            }
+        }
+        device.checker = is_checked.then(|| GlobalChecker::new(&device.arrays));
+        Ok(device)
+    }
+
+    /// The first `variables` arrays are the module's own.
+    fn add(
+        &mut self,
+        name: &'a str,
+        array: &launch::Array,
+        seed: u64,
+        variables: usize,
+    ) -> Result<(), String> {
+        let (bytes, layout) = arrays::make(name, &array.contents, seed)?;
+        let index = match &array.variable {
+            Some(variable) => {
+                let index =
+                    self.arrays[..variables].iter().position(|array| array.name == *variable);
+                let index =
+                    index.ok_or(format!("variable: the module has no variable {variable:?}"))?;
+                let (memory, given) = (&mut self.arrays[index].bytes, bytes.len());
+                if given > memory.len() {
+                    return Err(format!(
+                        "variable: {variable} has {} bytes, and not {given}",
+                        memory.len()
+                    ));
+                }
+                if !matches!(array.contents, Contents::Made { fill: Fill::Unwritten, .. }) {
+                    memory[..given].copy_from_slice(&bytes);
+                }
+                index
+            }
+            None => {
+                let is_unwritten =
+                    matches!(array.contents, Contents::Made { fill: Fill::Unwritten, .. });
+                self.arrays.push(Array {
+                    name: name.into(),
+                    bytes,
+                    is_constant: false,
+                    is_unwritten,
+                });
+                self.arrays.len() - 1
+            }
+        };
+        self.named.insert(name, (index, layout));
+        Ok(())
+    }
+
+    fn address_of(&self, array: &str) -> u64 {
+        address::GLOBAL.start(self.named[array].0)
+    }
+
+    /// The launch names a kernel of the module. `registers` are a thread's, if ptxas has said.
+    pub fn prepare(&self, launch: &Launch, registers: Option<u32>) -> Result<Kernel, Error> {
+        let functions = &self.module.functions;
+        let index = functions.iter().position(|function| function.name == launch.kernel);
+        let index = index.expect("the launch file's names are resolved");
+        let mut program =
+            decode::decode(self.module, &self.symbols, index).map_err(Error::Module)?;
+        program.shared[0].bytes = launch.shared_bytes.into();
+        let limits = Limits {
+            gpu: self.module.gpu(),
+            kernel: &functions[index],
+            program: &program,
+            registers,
+        };
+        let start =
+            limits.start(launch, &|name| self.address_of(name)).map_err(Error::LaunchFile)?;
+        Ok(Kernel { program, start })
+    }
+
+    /// An error describes a fault of the kernel's.
+    pub fn run(&mut self, kernel: &Kernel, settings: &Settings) -> Result<Profile, String> {
+        if let Some(checker) = &mut self.checker {
+            checker.start_launch(&self.arrays);
+        }
+        let blocks = kernel.start.grid.count();
+        settings.progress.set_length(blocks);
+        let mut grid = Grid::new(kernel, settings, &mut self.arrays, self.checker.as_mut());
+        let describe = |fault: Box<fault::Fault>| fault.describe(self.module, kernel);
+        let Some(sampling) = settings.sampling else {
+            grid.run(blocks).map_err(describe)?;
+            return Ok(Profile::new(&kernel.program, &grid.tally, blocks));
+        };
+
+        // The first block warms the cache, and often has work of its own, so it stands only for itself.
+        grid.run(1).map_err(describe)?;
+        let mut tally = std::mem::replace(&mut grid.tally, Tally::new(&kernel.program));
+        let size = sampling.size(blocks, grid.executed() / tally.blocks);
+        settings.progress.set_length(size);
+        if size < blocks && !kernel.program.polls_global_memory() {
+            grid.prefer(sample::spread(blocks, size));
+        }
+        let others = blocks - tally.blocks;
+        grid.run(size.saturating_sub(tally.blocks).max(1).min(others)).map_err(describe)?;
+        tally.add(&grid.tally, others as f64 / grid.tally.blocks.max(1) as f64);
+        if tally.blocks < blocks {
+            grid.l2.credit_sharing(&mut tally.traffic);
+        }
+        Ok(Profile::new(&kernel.program, &tally, blocks))
+    }
+
+    /// Each array of the launch file, as the contents of a `.npy` file.
+    pub fn save(&self) -> impl Iterator<Item = (&str, io::Result<impl Read>)> {
+        self.named.iter().map(|(&name, (index, layout))| (name, layout.save(&self.arrays[*index])))
+    }
+}

@@ -1,0 +1,146 @@
+//! A launch as a GPU takes it, or why a GPU would refuse it.
+
+use super::arrays::encode;
+use super::program::Program;
+use crate::gpu::ptx::Function;
+use crate::gpu::{Gpu, LaunchBounds, Occupancy};
+use crate::options::launch::{Extent, Launch, Value};
+
+const MAX_THREADS: u64 = 1024;
+const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
+
+pub struct Start {
+    pub gpu: Gpu,
+    pub grid: Extent,
+    pub block: Extent,
+    /// The dynamic part.
+    pub shared_bytes: u32,
+    pub parameters: Vec<u8>,
+    /// How many blocks the whole card holds at once.
+    pub resident_blocks: u64,
+}
+
+/// What a launch is checked against.
+pub struct Limits<'a> {
+    pub gpu: Gpu,
+    pub kernel: &'a Function<'a>,
+    pub program: &'a Program,
+    /// Of a thread, if ptxas has said.
+    pub registers: Option<u32>,
+}
+
+impl Limits<'_> {
+    /// An error starts with the name of the launch's field.
+    pub fn start(
+        &self,
+        launch: &Launch,
+        address_of: &dyn Fn(&str) -> u64,
+    ) -> Result<Start, String> {
+        let (grid, block) =
+            (launch.grid.ok_or("grid: this is needed to run the kernel")?, launch.block);
+        let refused = |field: &str, reason: String| {
+            let Function { name, line, .. } = self.kernel;
+            format!("{field}: a GPU would refuse to launch {name} (PTX line {line}): {reason}")
+        };
+        if grid.0.iter().zip(MAX_GRID).any(|(&size, most)| size > most) {
+            return Err(refused("grid", format!("a grid is at most {MAX_GRID:?}")));
+        }
+        self.require_block(block).map_err(|reason| refused("block", reason))?;
+        self.require_shared(launch.shared_bytes)
+            .map_err(|reason| refused("shared_bytes", reason))?;
+        let static_shared_bytes = self.program.static_shared_bytes as u32;
+        let bounds = LaunchBounds { static_shared_bytes, ..LaunchBounds::default() };
+        let occupancy = Occupancy { gpu: self.gpu, bounds, hint: Some(launch.hint()) };
+        let registers = self.registers.unwrap_or(1);
+        let resident = occupancy.warps(registers) / occupancy.warps_per_block();
+        if resident == 0 {
+            let threads = block.count();
+            let reason = format!(
+                "{threads} threads of {registers} registers do not fit on a multiprocessor"
+            );
+            return Err(refused("block", reason));
+        }
+        Ok(Start {
+            gpu: self.gpu,
+            grid,
+            block,
+            shared_bytes: launch.shared_bytes,
+            parameters: self.parameters(&launch.arguments, address_of)?,
+            resident_blocks: (resident * self.gpu.card.multiprocessors).into(),
+        })
+    }
+
+    fn require_block(&self, block: Extent) -> Result<(), String> {
+        let threads = block.count();
+        if threads > MAX_THREADS || block.0.iter().zip(MAX_BLOCK).any(|(&size, most)| size > most) {
+            return Err(format!(
+                "a block is at most {MAX_BLOCK:?}, and {MAX_THREADS} threads in all"
+            ));
+        }
+        if let Some(sizes) = self.kernel.directives.get("reqntid")
+            && Extent::try_from(sizes.clone()) != Ok(block)
+        {
+            return Err(format!("its .reqntid asks for a block of {sizes:?}"));
+        }
+        match self.kernel.bound("maxntid") {
+            Some(most) if threads > most.into() => {
+                Err(format!("its .maxntid allows {most} threads, not {threads}"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn require_shared(&self, dynamic: u32) -> Result<(), String> {
+        let fixed = self.program.static_shared_bytes;
+        let (total, most) =
+            (fixed + u64::from(dynamic), self.gpu.shared_bytes - self.gpu.reserved_shared_bytes());
+        if fixed > MAX_STATIC_SHARED_BYTES {
+            Err(format!(
+                "it has {fixed} bytes of static shared memory, and the limit is {MAX_STATIC_SHARED_BYTES}"
+            ))
+        } else if total > most.into() {
+            Err(format!(
+                "a block would have {total} bytes of shared memory, and the limit is {most}"
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn parameters(
+        &self,
+        arguments: &[Value],
+        address_of: &dyn Fn(&str) -> u64,
+    ) -> Result<Vec<u8>, String> {
+        let Function { name, parameters, .. } = self.kernel;
+        if arguments.len() != parameters.len() {
+            let (wanted, given) = (parameters.len(), arguments.len());
+            return Err(format!(
+                "arguments: {name} takes {wanted} arguments, and {given} are given"
+            ));
+        }
+        let mut bytes = vec![];
+        for (index, (argument, parameter)) in arguments.iter().zip(parameters).enumerate() {
+            let (data, wanted) = (encode(argument, address_of), parameter.bytes() as usize);
+            let align = parameter.align as usize;
+            // A structure may leave out the padding at its end, and an empty one has a byte of it.
+            let padded = data.len().max(1).next_multiple_of(align);
+            if wanted != data.len()
+                && !(matches!(argument, Value::Struct { .. }) && wanted == padded)
+            {
+                let given = data.len();
+                return Err(format!(
+                    "arguments[{index}]: this has {given} bytes, and {} has {wanted}",
+                    parameter.name
+                ));
+            }
+            let start = bytes.len().next_multiple_of(align);
+            bytes.resize(start, 0);
+            bytes.extend(data);
+            bytes.resize(start + wanted, 0);
+        }
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,102 @@
+//! What an array of a launch file starts with.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+use super::{Number, Type, Value};
+
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "Fields")]
+pub struct Array {
+    pub contents: Contents,
+    /// The module's variable that holds it, if it is no allocation of its own.
+    pub variable: Option<String>,
+}
+
+#[derive(Debug)]
+pub enum Contents {
+    File(PathBuf),
+    Value(Value),
+    Made { element: Type, length: u64, fill: Fill },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fill {
+    Unwritten,
+    Zeros,
+    /// From the first up to the second.
+    Random(Number, Number),
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum FillName {
+    Zeros,
+    Random,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct Fields {
+    file: Option<PathBuf>,
+    value: Option<Value>,
+    r#type: Option<Type>,
+    length: Option<u64>,
+    fill: Option<FillName>,
+    range: Option<[serde_json::Value; 2]>,
+    variable: Option<String>,
+}
+
+impl TryFrom<Fields> for Array {
+    type Error = String;
+
+    fn try_from(fields: Fields) -> Result<Array, String> {
+        let Fields { file, value, r#type, length, fill, range, variable } = fields;
+        let is_made = r#type.is_some() || length.is_some() || fill.is_some() || range.is_some();
+        let contents = match (file, value, is_made) {
+            (Some(path), None, false) => Contents::File(path),
+            (None, Some(value), false) => Contents::Value(value),
+            (None, None, true) => {
+                let element = r#type.ok_or("missing field `type`")?;
+                let length = length.ok_or("missing field `length`")?;
+                let fill = match (fill, range) {
+                    (Some(FillName::Random), range) => random(element, range)?,
+                    (_, Some(_)) => return Err("range: this needs \"fill\": \"random\"".into()),
+                    (Some(FillName::Zeros), None) => Fill::Zeros,
+                    (None, None) => Fill::Unwritten,
+                };
+                Contents::Made { element, length, fill }
+            }
+            _ => {
+                return Err(
+                    "expected a \"file\", a \"value\", or a \"type\" and a \"length\"".into()
+                );
+            }
+        };
+        Ok(Array { contents, variable })
+    }
+}
+
+fn random(element: Type, range: Option<[serde_json::Value; 2]>) -> Result<Fill, String> {
+    let Some([low, high]) = range else {
+        return Ok(match element.integers() {
+            Some(all) => Fill::Random(Number::Integer(all.start), Number::Integer(all.end)),
+            None => Fill::Random(Number::Float(-1.0), Number::Float(1.0)),
+        });
+    };
+    let read = |json| element.read(json).map_err(|problem| format!("range: {problem}"));
+    let (low, high) = (read(&low)?, read(&high)?);
+    let fits = match (low, high, element.integers()) {
+        (Number::Integer(low), Number::Integer(high), Some(all)) => {
+            all.start <= low && high <= all.end
+        }
+        (Number::Float(low), Number::Float(high), _) => (high - low).is_finite(),
+        _ => false,
+    };
+    if fits && low < high {
+        Ok(Fill::Random(low, high))
+    } else {
+        Err("range: expected a lower and a higher bound that fit the type".into())
+    }
+}

@@ -1,0 +1,71 @@
+use super::*;
+
+fn parse(arrays: &str, launch: &str) -> Result<LaunchFile, String> {
+    let text = format!(
+        r#"{{"format": 1, "arrays": {{{arrays}}}, "launches": [{{"kernel": "k", {launch}}}]}}"#
+    );
+    LaunchFile::parse(&text, Path::new("folder"))
+}
+
+#[test]
+fn a_hint_needs_only_the_kernel_and_the_block() {
+    let file = parse(r#""x": {"file": "x.npy"}"#, r#""block": [32, 4]"#).unwrap();
+    assert_eq!(file.launches[0].hint(), BlockHint { threads: 128, dynamic_shared_bytes: 0 });
+    assert!(!file.has_grids());
+    assert!(
+        matches!(&file.arrays["x"].contents, Contents::File(path) if path == Path::new("folder/x.npy"))
+    );
+}
+
+#[test]
+fn each_mistake_names_its_field() {
+    let argument = |text: &str| format!(r#""block": [1], "arguments": [{{"u8": 1}}, {text}]"#);
+    for (launch, expected) in [
+        (r#""grid": [1]"#.into(), "launches[0]: missing field `block`"),
+        (r#""block": 32"#.into(), "launches[0].block: invalid type"),
+        (r#""block": [32, 0]"#.into(), "launches[0].block: expected one to three"),
+        (r#""block": [-1]"#.into(), "launches[0].block[0]: invalid value"),
+        (r#""block": [1], "shared": 4"#.into(), "launches[0].shared: unknown field"),
+        (argument("7"), "launches[0].arguments[1]: invalid type"),
+        (argument("{}"), "launches[0].arguments[1]: expected one number"),
+        (argument(r#"{"i32": 1, "u32": 1}"#), "launches[0].arguments[1]: expected one number"),
+        (argument(r#"{"int": 1}"#), "launches[0].arguments[1]: unknown field \"int\""),
+        (argument(r#"{"i8": 128}"#), "launches[0].arguments[1]: i8: 128 does not fit"),
+        (argument(r#"{"i32": 1.5}"#), "launches[0].arguments[1]: i32: 1.5 is not an integer"),
+        (argument(r#"{"array": "y"}"#), "launches[0].arguments[1]: there is no array \"y\""),
+        (argument(r#"{"struct": [{"f32": "x"}]}"#), "launches[0].arguments[1].struct[0]: f32:"),
+    ] {
+        let error = parse("", &launch).unwrap_err();
+        assert!(error.starts_with(expected), "{error}");
+    }
+    for (array, expected) in [
+        (r#""x": {"type": "f32"}"#, "arrays.x: missing field `length`"),
+        (r#""x": {"type": "float", "length": 1}"#, "arrays.x.type: unknown variant"),
+        (r#""x": {"type": "u8", "length": 1, "fill": "ones"}"#, "arrays.x.fill: unknown variant"),
+        (
+            r#""x": {"type": "u8", "length": 1, "fill": "random", "range": [0, 257]}"#,
+            "arrays.x: range",
+        ),
+        (r#""x": {"file": "x.npy", "length": 1}"#, "arrays.x: expected a \"file\""),
+        (r#""../x": {"file": "x.npy"}"#, "arrays: \"../x\" is not letters"),
+    ] {
+        let error = parse(array, r#""block": [1]"#).unwrap_err();
+        assert!(error.starts_with(expected), "{error}");
+    }
+    let later = LaunchFile::parse(r#"{"format": 2, "new": 1}"#, Path::new("")).unwrap_err();
+    assert!(later.starts_with("format:"), "{later}");
+}
+
+#[test]
+fn a_kernel_may_go_by_its_name_in_the_source() {
+    let symbols = ["void ns::f<int, 2>(int*)", "void ns::f<float, 2>(float*)", "g(int)", "gg()"];
+    let resolve = |name: &str| {
+        let mut file = parse("", r#""block": [1]"#).unwrap();
+        file.launches[0].kernel = name.into();
+        file.resolve(&symbols, str::to_owned).map(|()| file.launches.remove(0).kernel)
+    };
+    assert_eq!(resolve("g").unwrap(), symbols[2]);
+    assert_eq!(resolve("ns::f<int,2>").unwrap(), symbols[0]);
+    assert!(resolve("ns::f").unwrap_err().contains("could be any of"));
+    assert!(resolve("f").unwrap_err().starts_with("launches[0].kernel: there is no kernel"));
+}
