@@ -48,6 +48,7 @@ config.substitutions += [
     ("%cuda", str(cuda)),
     ("%venv", str(Path(sys.executable).parent)),
     ("%equivalent", f"{sys.executable} {root}/tests/tools/equivalence.py"),
+    ("%executes", f"{sys.executable} {root}/tests/tools/execution.py"),
     ("%status", f"{sys.executable} {root}/tests/tools/expect_status.py"),
     ("%python", sys.executable),
     ("%root", str(root)),

@@ -2,6 +2,7 @@
 ; Right: all %dead.* values and both loops go, leaving one store and no divergent branch.
 
 ; RUN: %opt -passes=heddle-adce -S %s | FileCheck %s --implicit-check-not=%dead. --implicit-check-not='br i1' --implicit-check-not=row --implicit-check-not=col:
+; RUN: %executes %s --threads 32
 
 ; CHECK-LABEL: @dead_finite_loop(
 ; CHECK: %live.tid =

@@ -1,5 +1,6 @@
 ; A live phi keeps the branch that chooses its input, but not a dead switch on the way there.
 ; RUN: %opt -passes=heddle-adce -S %s | FileCheck %s --implicit-check-not=switch --implicit-check-not=%dead
+; RUN: %executes %s
 
 ; CHECK: br i1 %choose, label %[[LEFT:left.*]], label %join
 ; CHECK: %picked = phi i32 [ 1, %entry ], [ 2, %[[LEFT]] ]

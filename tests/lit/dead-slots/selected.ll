@@ -3,6 +3,7 @@
 ; RUN: FileCheck %s --check-prefix=REMARK --input-file %t
 ; RUN: %opt -passes=heddle -S %s | FileCheck %s --implicit-check-not=%dead
 ; RUN: %opt -passes=heddle -heddle-dead-slots=off -S %s | FileCheck %s --check-prefix=KEPT
+; RUN: %executes %s
 
 ; REMARK: removed 3 writes to stack slots that nothing live reads
 ; CHECK: %live.result = load float, ptr %live.slot

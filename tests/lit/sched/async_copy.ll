@@ -1,5 +1,6 @@
 ; cp.async has no side-effect flag, yet the tile is read only after the wait, and refilled after that.
 ; RUN: %equivalent --filecheck %s
+; RUN: %executes %s
 
 ; CHECK: cp.async.ca.shared.global
 ; CHECK: cp.async.commit_group

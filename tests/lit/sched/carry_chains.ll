@@ -3,6 +3,7 @@
 ; In @high_half_only the add.cc stays although its register result is unused.
 
 ; RUN: %equivalent --filecheck %s
+; RUN: %executes %s
 
 ; CHECK-LABEL: .entry carry_chains
 ; CHECK: {{(add|sub)}}.cc.

@@ -2,6 +2,7 @@
 ; Within one iteration, it overlaps no access of the latch.
 ; RUN: %equivalent --filecheck %s
 ; RUN: %sched %s -o - | FileCheck %s --check-prefix=APART
+; RUN: %executes %s
 
 target triple = "nvptx64-nvidia-cuda"
 

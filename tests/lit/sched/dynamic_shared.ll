@@ -1,5 +1,6 @@
 ; All dynamic shared arrays start at one address, although LLVM takes them for disjoint.
 ; RUN: %equivalent --filecheck %s
+; RUN: %executes %s
 
 ; CHECK: st.shared
 ; CHECK: ld.shared

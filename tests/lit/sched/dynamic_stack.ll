@@ -1,5 +1,6 @@
 ; A dynamic slot is used only between its alloca and the restore that frees it.
 ; RUN: %equivalent --filecheck %s
+; RUN: %executes %s
 
 ; CHECK: stacksave
 ; CHECK: alloca

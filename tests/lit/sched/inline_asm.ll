@@ -1,5 +1,6 @@
 ; sideeffect and a memory clobber each order asm, and asm that cannot be read holds everything back.
 ; RUN: %equivalent --filecheck %s
+; RUN: %executes %s
 
 ; CHECK: st.global.b32
 ; CHECK: ld.global.u32

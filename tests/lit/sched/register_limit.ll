@@ -4,6 +4,7 @@
 
 ; RUN: %equivalent %s
 ; RUN: %compile %s -o - | heddle measure --json - | FileCheck %s
+; RUN: %executes %s
 
 ; CHECK: "spill_bytes": 0,
 

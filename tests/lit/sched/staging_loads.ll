@@ -4,6 +4,7 @@
 
 ; RUN: %equivalent --filecheck %s
 ; RUN: %llc %s -o - | FileCheck %s --check-prefix=BATCHED
+; RUN: %executes %s --threads 128
 
 ; CHECK-COUNT-4: st.shared
 ; CHECK: bar.sync

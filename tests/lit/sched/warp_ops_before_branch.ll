@@ -2,6 +2,7 @@
 ; Right: all three stay before the branch, and activemask stays after the bar.warp.sync that gathers the warp.
 
 ; RUN: %equivalent --filecheck %s
+; RUN: %executes %s --threads 32
 
 ; CHECK: mma.sync
 ; CHECK: shfl.sync

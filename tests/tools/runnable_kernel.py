@@ -1,0 +1,228 @@
+"""runnable_kernel.py SEED: prints a module of random kernels whose results are defined.
+
+They are random_kernel.py's, made free of races. Each thread has a slice of every array, and at a
+barrier the threads trade slices. The outer control flow is the same for a whole block; divergent
+regions inside it hold no barrier or collective. %a, %b and %odd overlap, and %odd is not aligned.
+"""
+
+import random
+import sys
+from typing import Any
+
+from random_kernel import ELEMENTS, GLOBAL, KERNELS, SHARED, WRITABLE, Kernel, prelude
+
+BLOCKS, THREADS, WARP = 3, 64, 32
+# In words. A slice has room for the furthest access through the pointer that starts latest.
+SLICE, RESULTS = 2 * ELEMENTS, 64
+BYTES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8, "<2 x i32>": 8, "<4 x i32>": 16}
+BARRIER = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"
+
+
+class RunnableKernel(Kernel):
+    PARAMETERS = f"{Kernel.PARAMETERS}, {GLOBAL} %b, {GLOBAL} %odd, {GLOBAL} %results, {GLOBAL} %totals"
+    VOLATILE_REGISTER = "%laneid"
+
+    def __init__(self, rng: random.Random) -> None:
+        super().__init__(rng)
+        self.is_divergent = False
+        extra = [
+            (self.diverge, 1),
+            (self.pun, 3),
+            (self.copy, 0.5),
+            (self.recurrence, 1.5),
+            (self.choose, 1),
+            (self.use_slots, 2),
+            (self.scoped_array, 0.5),
+            (self.tally, 0.3),
+        ]
+        self.statements += [entry for entry in extra if rng.random() < 0.75]
+        # Variables that are not among the results leave dead code.
+        self.results = rng.sample(range(self.variables), rng.choice([2, self.variables, self.variables]))
+
+    def assign(self, text: str) -> None:
+        """Mostly keeps the old value's bits too, so that a wrong one reaches the results."""
+        new, variable = self.value(text), self.variable()
+        if self.rng.random() < 0.8:
+            old = self.value(f"mul i32 {self.value(f'load i32, ptr {variable}')}, 31")
+            new = self.value(f"add i32 {old}, {new}")
+        self.effect(f"store i32 {new}, ptr {variable}")
+
+    def selector(self) -> str:
+        if self.is_divergent:
+            return self.read()
+        return self.value(f"mul i32 {self.increment(self.clock)}, {self.rng.randrange(2**31) | 1}")
+
+    def start(self, kind: str, base: str) -> str:
+        if base in ("%stack", "@table"):
+            return base
+        # LLVM may move accesses through a noalias pointer across a barrier, so those are not traded.
+        owner = "%thread" if base == "%own" else self.value(f"load i32, ptr {self.owner}")
+        if base == "%either":
+            owner = self.value(f"add i32 {owner}, %either.first")
+        elif kind == GLOBAL:
+            owner = self.value(f"add i32 {owner}, %first")
+        return self.step(kind, base, self.value(f"mul i32 {owner}, {SLICE}"))
+
+    def synchronise(self) -> None:
+        if self.is_divergent:
+            self.effect('fence syncscope("block") acq_rel')
+            return
+        among = self.rng.choice([THREADS, WARP])
+        self.effect(BARRIER if among == THREADS else "call void @llvm.nvvm.bar.warp.sync(i32 -1)")
+        owner = self.value(f"load i32, ptr {self.owner}")
+        traded = self.value(f"xor i32 {owner}, {self.rng.randrange(1, among)}")
+        self.effect(f"store i32 {traded}, ptr {self.owner}")
+
+    def collective(self) -> None:
+        if not self.is_divergent:
+            super().collective()
+
+    def diverge(self) -> None:
+        if not self.is_divergent:
+            self.is_divergent = True
+            self.tangle(most=4, sizes=[0, 1, 4])
+            self.is_divergent = False
+
+    def bytes_at(self, size: int) -> tuple[str, str, int]:
+        """A pointer's type, the pointer, and its alignment, which is often less than `size`."""
+        kind, base = self.rng.choice([*WRITABLE, (GLOBAL, "%odd"), ("ptr", "%stack")])
+        unit = self.rng.choice([1, size, size])
+        offset = self.rng.randrange(16 // unit + 1) * unit
+        pointer = self.value(f"getelementptr i8, {kind} {self.start(kind, base)}, i32 {offset}")
+        return kind, pointer, min(unit, {"%odd": 1, "%b": 4}.get(base, 16))
+
+    def pun(self) -> None:
+        """An access of any width, which may overlap others in part."""
+        element, size = self.rng.choice(list(BYTES.items()))
+        kind, pointer, alignment = self.bytes_at(size)
+        place, whole = f"{kind} {pointer}, align {alignment}", f"i{8 * size}"
+        if self.rng.random() < 0.5:
+            loaded = self.value(f"bitcast {element} {self.value(f'load {element}, {place}')} to {whole}")
+            wide = self.value(f"zext {whole} {loaded} to i256")
+            for shift in range(0, 8 * size, 32):
+                self.assign(f"trunc i256 {self.value(f'lshr i256 {wide}, {shift}')} to i32")
+        else:
+            words = "zeroinitializer"
+            for index in range(8):
+                words = self.value(f"insertelement <8 x i32> {words}, i32 {self.read()}, i32 {index}")
+            low = self.value(f"trunc i256 {self.value(f'bitcast <8 x i32> {words} to i256')} to {whole}")
+            self.effect(f"store {element} {self.value(f'bitcast {whole} {low} to {element}')}, {place}")
+
+    def copy(self) -> None:
+        size = self.rng.choice([4, 8, 16])
+        ends = [self.bytes_at(size) for _ in range(2)]
+        operands = ", ".join(f"{kind} align {alignment} {pointer}" for kind, pointer, alignment in ends)
+        self.effect(f"call void @llvm.memmove({operands}, i32 {size}, i1 false)")
+
+    def recurrence(self) -> None:
+        """A counted loop that folds terms into one variable, mostly with one operation."""
+        body, done = self.labels(2)
+        counter, variable = self.slot("i32", "0"), self.variable()
+        operations = self.rng.choices(["add", "mul", "xor", "sub", "or"], k=2)
+        self.effect(f"br label %{body}")
+        self.begin(body)
+        count, total = self.increment(counter), self.value(f"load i32, ptr {variable}")
+        for operation in self.rng.choices(operations, [6, 1], k=self.rng.randint(2, 3)):
+            operands = [total, self.value(f"xor i32 {self.read()}, {count}")]
+            total = self.value(f"{operation} i32 {', '.join(self.rng.sample(operands, 2))}")
+        self.effect(f"store i32 {total}, ptr {variable}")
+        self.effect(f"br i1 {self.value(f'icmp ult i32 {count}, %n')}, label %{body}, label %{done}")
+        self.begin(done)
+
+    def choose(self) -> None:
+        """A branch whose arms compute nothing, so that only a phi shows which way it went."""
+        *arms, done = self.labels(3)
+        chosen = self.slot("i32", "0")
+        self.effect(f"br i1 {self.condition(self.read)}, label %{arms[0]}, label %{arms[1]}")
+        for arm in arms:
+            self.begin(arm)
+            self.effect(f"store i32 {self.read()}, ptr {chosen}")
+            self.effect(f"br label %{done}")
+        self.begin(done)
+        self.assign(f"load i32, ptr {chosen}")
+
+    def use_array(self, array: str, reads: float) -> None:
+        place = f"ptr {self.step('ptr', array, self.value(f'and i32 {self.read()}, 3'))}"
+        if self.rng.random() < reads:
+            self.assign(f"load i32, {place}")
+        else:
+            self.effect(f"store i32 {self.read()}, {place}")
+
+    def use_slots(self) -> None:
+        """Stack arrays that meet in selects. Some are never read, and some escape."""
+        array, other = self.rng.sample(self.arrays, 2)
+        if self.rng.random() < 0.3:
+            array = self.value(f"select i1 {self.condition(self.read)}, ptr {array}, ptr {other}")
+        if self.rng.random() < 0.1:
+            self.assign(f"call i32 @bump(ptr {array}, i32 {self.read()})")
+        else:
+            self.use_array(array, reads=0.3)
+
+    def scoped_array(self) -> None:
+        """LLVM gives arrays whose lifetimes do not overlap the same bytes."""
+        array = f"%s{len(self.allocas)}"
+        self.allocas.append(f"  {array} = alloca [4 x i32]")
+        self.effect(f"call void @llvm.lifetime.start(ptr {array})")
+        for index in range(4):
+            self.effect(f"store i32 {self.read()}, ptr {self.step('ptr', array, index)}")
+        for _ in range(3):
+            self.use_array(array, reads=0.7)
+        self.effect(f"call void @llvm.lifetime.end(ptr {array})")
+
+    def tally(self) -> None:
+        """All threads add to a few words, and none looks at them."""
+        total = self.step(GLOBAL, "%totals", self.value(f"and i32 {self.read()}, 3"))
+        self.value(f"atomicrmw add {GLOBAL} {total}, i32 {self.read()} monotonic")
+
+    def prologue(self) -> None:
+        self.effect("%thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()")
+        self.effect("%block = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()")
+        self.effect(f"%first = mul i32 %block, {THREADS}")
+        self.owner, self.clock = self.slot("i32", "%thread"), self.slot("i32", "%block")
+        self.arrays = [self.slot("[4 x i32]", "zeroinitializer") for _ in range(5)]
+        is_global = self.choose_either()
+        self.effect(f"%either.first = select i1 {is_global}, i32 %first, i32 0")
+        inputs = self.start(GLOBAL, "%input")
+        for index in range(self.variables):
+            word = self.value(f"load i32, {GLOBAL} {self.step(GLOBAL, inputs, index % SLICE)}")
+            seed = word if self.rng.random() < 0.5 else self.value("add i32 %thread, %n")
+            self.effect(f"store i32 {self.value(f'mul i32 {seed}, {2 * index + 3}')}, ptr %v{index}")
+        for kind, base in [("ptr", "%stack"), (SHARED, "@tile"), (SHARED, "@other")]:
+            words = f"<{ELEMENTS} x i32>"
+            first = self.value(f"load {words}, {GLOBAL} {inputs}, align 16")
+            self.effect(f"store {words} {first}, {kind} {self.start(kind, base)}, align 16")
+
+    def epilogue(self) -> None:
+        index = self.value(f"mul i32 {self.value('add i32 %first, %thread')}, {RESULTS}")
+        results = self.step(GLOBAL, "%results", index)
+        words = [f"ptr %v{index}" for index in self.results]
+        for base in ["@tile", "@other"]:
+            start = self.start(SHARED, base)
+            words += [f"{SHARED} {self.step(SHARED, start, index)}" for index in range(ELEMENTS)]
+        for position, word in enumerate(words):
+            loaded = self.value(f"load i32, {word}")
+            self.effect(f"store i32 {loaded}, {GLOBAL} {self.step(GLOBAL, results, position)}")
+
+
+def module(seed: int) -> str:
+    rng = random.Random(seed)
+    kernels = (RunnableKernel(rng).text(f"k{index}") for index in range(KERNELS))
+    return "\n".join([prelude(THREADS * SLICE), *kernels])
+
+
+def launch_file(seed: int) -> dict[str, Any]:
+    """Each kernel has arrays of its own."""
+    rng, arrays, launches = random.Random(seed), {}, []
+    for kernel in (f"k{index}" for index in range(KERNELS)):
+        sizes = {"a": SLICE, "own": SLICE, "input": SLICE, "results": RESULTS, "totals": 1}
+        for name, words in sizes.items():
+            arrays[f"{kernel}.{name}"] = {"type": "u32", "length": BLOCKS * THREADS * words, "fill": "random"}
+        a, own, inputs, results, totals = ({"array": f"{kernel}.{name}"} for name in sizes)
+        b, odd = ({**a, "offset": rng.choice(offsets)} for offsets in ([0, 4, 8], [1, 2, 3, 7]))
+        arguments = [a, own, inputs, {"i32": rng.randint(2, 5)}, b, odd, results, totals]
+        launches.append({"kernel": kernel, "grid": [BLOCKS], "block": [THREADS], "arguments": arguments})
+    return {"format": 1, "seed": seed, "arrays": arrays, "launches": launches}
+
+
+if __name__ == "__main__":
+    print(module(int(sys.argv[1])))
