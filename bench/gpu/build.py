@@ -1,17 +1,30 @@
 """Builds the GPU benchmark into one folder, which `python3 FOLDER` runs. No GPU is needed."""
 
 import argparse
+import os
 import shutil
+import subprocess
 import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 
-from .build_cuda import build_latency_probes, build_libraries
-from .build_triton import build_cubins
-from .runner.manifest import Manifest, Workload, digest
-from .toolchain import RUNTIME, SM, BuildError, Toolchain, run
-from .workloads import CudaRecipe, TritonRecipe, recipes
+import workloads
+from builds import compile_sources_to_ir
+from compilers import Failure, put_tools_on_path
+from workloads.model import Size
 
+from .build_cuda import build_libraries, build_probes
+from .build_listed import PACKAGE, add_listed, compile_source
+from .build_triton import build_cubins
+from .recipes import CudaRecipe, TritonRecipe, recipes
+from .runner.manifest import Listed, Manifest, Workload, digest
+from .toolchain import RUNTIME, SM, BuildError, Toolchain, run
+
+# Each holds a full problem, in NumPy and again in the emulator.
+MOST_WORKERS = 4
 SIZE_LIMIT = 50 * 2**20
 ENTRY = """import sys
 from pathlib import Path
@@ -37,15 +50,54 @@ def add_workload(tools: Toolchain, bundle: Path, name: str, recipe: CudaRecipe |
 
 
 def start_bundle(bundle: Path) -> None:
-    """Replaces an earlier bundle, and nothing else, with one that holds only the runner."""
+    """Replaces an earlier bundle, and nothing else, with one that holds only the Python code."""
     if (bundle / "runner/manifest.py").exists() and (bundle / "__main__.py").exists():
         shutil.rmtree(bundle)
     if bundle.exists() and any(bundle.iterdir()):
         raise BuildError(f"{bundle} is neither empty nor a bundle")
-    runner = Path(__file__).parent / "runner"
-    shutil.copytree(runner, bundle / "runner", ignore=shutil.ignore_patterns("__pycache__"))
+    for package in (Path(__file__).parent / "runner", PACKAGE):
+        shutil.copytree(package, bundle / package.name, ignore=shutil.ignore_patterns("__pycache__"))
     (bundle / "__main__.py").write_text(ENTRY)
     (bundle / "code").mkdir()
+    (bundle / "emulated").mkdir()
+
+
+@contextmanager
+def noting_failure(failures: dict[str, str], *names: str) -> Iterator[None]:
+    """A workload that cannot be built costs no other its place."""
+    try:
+        yield
+    except (BuildError, Failure, subprocess.CalledProcessError) as error:
+        print(error, file=sys.stderr)
+        failures |= dict.fromkeys(names, str(error))
+
+
+def add_all_listed(
+    tools: Toolchain, bundle: Path, names: list[str], size: Size, failures: dict[str, str]
+) -> list[Listed]:
+    by_source: dict[str, dict[str, workloads.model.Workload]] = {}
+    for workload in workloads.WORKLOADS:
+        if workload.name in names:
+            by_source.setdefault(workload.source, {})[workload.name] = workload
+    added = {}
+
+    def add_source(source: str) -> None:
+        with noting_failure(failures, *by_source[source]):
+            compiled = compile_source(tools, source)
+            for name, workload in by_source[source].items():
+                print(name, file=sys.stderr, flush=True)
+                with noting_failure(failures, name):
+                    added[name] = add_listed(tools, bundle, workload, compiled, size)
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_WORKERS)) as pool:
+        jobs = []
+        for source, users in by_source.items():
+            with noting_failure(failures, *users):
+                compile_sources_to_ir([source])
+                jobs.append(pool.submit(add_source, source))
+        for job in jobs:
+            job.result()
+    return [added[name] for name in names if name in added]
 
 
 def bundle_bytes(bundle: Path) -> int:
@@ -53,28 +105,30 @@ def bundle_bytes(bundle: Path) -> int:
 
 
 def build(tools: Toolchain, bundle: Path, patterns: list[str], is_small: bool) -> Manifest:
-    every = recipes(is_small)
+    gpu_only = recipes(is_small)
+    every = [*(workload.name for workload in workloads.WORKLOADS), *gpu_only]
     for pattern in patterns:
         if not any(fnmatch(name, pattern) for name in every):
             raise BuildError(f"no workload matches {pattern}; there are {', '.join(every)}")
+    names = [name for name in every if any(fnmatch(name, pattern) for pattern in patterns)]
+    put_tools_on_path()
     start_bundle(bundle)
-    for file in [RUNTIME, *build_latency_probes(tools)]:
+    for file in [RUNTIME, *build_probes(tools)]:
         add_code(bundle, file)
 
-    workloads, failures = [], {}
-    for name, recipe in every.items():
-        if any(fnmatch(name, pattern) for pattern in patterns):
-            print(name, file=sys.stderr, flush=True)
-            try:
-                workloads.append(add_workload(tools, bundle, name, recipe))
-            except BuildError as error:
-                print(error, file=sys.stderr)
-                failures[name] = str(error)
+    failures: dict[str, str] = {}
+    size = Size.SMALL if is_small else Size.FULL
+    listed = add_all_listed(tools.in_folder("listed"), bundle, names, size, failures)
+    others = []
+    for name in [name for name in names if name in gpu_only]:
+        print(name, file=sys.stderr, flush=True)
+        with noting_failure(failures, name):
+            others.append(add_workload(tools, bundle, name, gpu_only[name]))
 
     heddle = f"{run([tools.heddle, '--version']).strip()}, SHA-256 {digest(tools.heddle)[:12]}"
     files = {str(f.relative_to(bundle)): digest(f) for f in sorted(bundle.rglob("*")) if f.is_file()}
     versions = tools.versions | {"heddle": heddle}
-    manifest = Manifest(SM, versions, tools.heddle_options, is_small, workloads, failures, files)
+    manifest = Manifest(SM, versions, tools.heddle_options, is_small, listed, others, failures, files)
     manifest.write(bundle)
     if bundle_bytes(bundle) >= SIZE_LIMIT:
         raise BuildError(f"{bundle} has {bundle_bytes(bundle)} bytes; the limit is {SIZE_LIMIT}")
@@ -95,10 +149,10 @@ def main() -> int:
     try:
         tools = Toolchain(options.heddle.resolve(), options.set, options.cache.resolve())
         manifest = build(tools, options.out, options.only or ["*"], options.small)
-    except BuildError as error:
+    except (BuildError, Failure) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
-    print(f"{options.out}: {len(manifest.workloads)} workloads, {bundle_bytes(options.out) / 2**20:.1f} MiB")
+    print(f"{options.out}: {len(manifest.built)} workloads, {bundle_bytes(options.out) / 2**20:.1f} MiB")
     if manifest.build_failures:
         print(f"error: could not build {', '.join(manifest.build_failures)}", file=sys.stderr)
     return 1 if manifest.build_failures else 0

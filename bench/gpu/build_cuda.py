@@ -1,4 +1,4 @@
-"""Builds a CUDA source into one shared library for each compiler, and the latency probes.
+"""Builds a CUDA source into one shared library for each compiler, and the card's probes.
 
 Clang compiles the host side once, and the machine code of stock LLVM or of Heddle is put into it.
 nvcc builds both sides, so that it does not matter whether it mangles kernel names as clang does.
@@ -18,8 +18,8 @@ NVCC_FLAGS = [
     f"-gencode=arch=compute_{SM},code={ARCH}", "--expt-relaxed-constexpr", "-prec-sqrt=false",
     "--no-compress", "-Xcompiler=-fPIC",
 ]  # fmt: skip
-# The GPUs in src/machine/gpu.rs that have the probed mma shape.
-LATENCY_SMS = [80, 86, 87, 89, 90, 100, 110, 120]
+# The GPUs in src/gpu/model.rs that have the probed mma shape.
+PROBE_SMS = [80, 86, 87, 89, 90, 100, 110, 120]
 
 
 def build_libraries(tools: Toolchain, name: str) -> dict[str, Path]:
@@ -63,8 +63,11 @@ def link(tools: Toolchain, file: Path) -> Path:
     return tools.step(f"{file.stem}.so", command, [file, exports])
 
 
-def build_latency_probes(tools: Toolchain) -> list[Path]:
-    source = SOURCES / "latency.cu"
-    command: Command = [NVCC, f"-arch=sm_{LATENCY_SMS[0]}", "--ptx", *COMMON, source, "-o", "{out}"]
-    ptx = tools.step("latency.ptx", command, [source])
-    return [tools.assemble(ptx, f"sm_{sm}") for sm in LATENCY_SMS]
+def build_probes(tools: Toolchain) -> list[Path]:
+    cubins = []
+    for name in ("latency", "rates"):
+        source = SOURCES / f"{name}.cu"
+        command: Command = [NVCC, f"-arch=sm_{PROBE_SMS[0]}", "--ptx", *COMMON, source, "-o", "{out}"]
+        ptx = tools.step(f"{name}.ptx", command, [source])
+        cubins += [tools.assemble(ptx, f"sm_{sm}") for sm in PROBE_SMS]
+    return cubins

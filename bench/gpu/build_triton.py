@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import corpus
+from builds import TRITON_LLVM_FLAGS
 
+from .recipes import TritonRecipe
 from .runner.launch import kernel_parameter_bytes
 from .runner.manifest import Argument, Array, Launch, digest
 from .toolchain import SM, BuildError, Toolchain
-from .workloads import TritonRecipe
 
 ARCH = f"sm_{SM}a"
-# What Triton sets in its own LLVM. Its IR is laid out for 32-bit pointers to shared memory.
-LLVM_FLAGS = ["-nvptx-short-ptr", "-fp-contract=fast", "-nvptx-mad-wide-opt"]
 STAGES = 3
 # Triton appends these two pointers to every kernel. They may be null while it asks for no bytes.
 SCRATCH = ["global_scratch", "profile_scratch"]
@@ -23,8 +22,6 @@ SCRATCH = ["global_scratch", "profile_scratch"]
 
 def constant_values(kernel: Any, recipe: TritonRecipe) -> dict[str, object]:
     """The parameters that are compiled in. As in Triton's launcher, those include None and 1."""
-    import triton.language
-
     unknown = (recipe.arguments.keys() | recipe.constants.keys()) - set(kernel.arg_names)
     if unknown:
         raise BuildError(f"{recipe.function} has no parameter {', '.join(sorted(unknown))}")
@@ -32,8 +29,7 @@ def constant_values(kernel: Any, recipe: TritonRecipe) -> dict[str, object]:
     for parameter in kernel.params:
         argument = recipe.arguments.get(parameter.name)
         if parameter.is_constexpr:
-            value = recipe.constants.get(parameter.name, False)
-            constants[parameter.name] = triton.language.bfloat16 if value == "bf16" else value
+            constants[parameter.name] = recipe.constants.get(parameter.name, False)
         elif argument is None or (isinstance(argument, int) and argument == 1):
             constants[parameter.name] = argument
     return constants
@@ -97,7 +93,7 @@ def build_cubins(
     ir = tools.cached(f"{name}.ll", lowered["ir"], lambda out: out.write_text(lowered["ir"]))
     arguments = {p: recipe.arguments[p] for p in lowered["parameters"]} | dict.fromkeys(SCRATCH)
     cubins = {}
-    for compiler, ptx in tools.ptx_from_ir(ir, ARCH, LLVM_FLAGS).items():
+    for compiler, ptx in tools.ptx_from_ir(ir, ARCH, TRITON_LLVM_FLAGS).items():
         check_parameters(ptx.read_text(), lowered["kernel"], arguments)
         cubins[compiler] = tools.assemble(ptx, ARCH)
     launch = Launch(lowered["kernel"], recipe.grid, lowered["threads"], lowered["shared_bytes"])

@@ -14,10 +14,10 @@ SM = 90
 PTX_VERSION = "8.8"
 RUNTIME = CUDA / "lib/libcudart.so.13"
 NVCC = CUDA / "bin/nvcc"
-CLANG, LLC = "clang++-22", "llc-22"
+CLANG, LLC, READELF = "clang++-22", "llc-22", "llvm-readelf-22"
 PINNED = [
     "nvidia-cuda-nvcc", "nvidia-cuda-runtime", "nvidia-cuda-cccl", "nvidia-curand", "nvidia-cutlass",
-    "triton", "liger-kernel", "fla-core",
+    "triton", "liger-kernel", "fla-core", "numpy",
 ]  # fmt: skip
 
 Command = Sequence[str | Path]
@@ -42,6 +42,10 @@ class Toolchain:
         self.versions = {name: importlib.metadata.version(name) for name in PINNED}
         self.versions["llvm"] = run([CLANG, "--version"]).splitlines()[0]
         cache.mkdir(parents=True, exist_ok=True)
+
+    def in_folder(self, name: str) -> "Toolchain":
+        """The same tools, with a folder of the cache to themselves."""
+        return Toolchain(self.heddle, self.heddle_options, self.cache / name)
 
     def cached(self, name: str, key: object, make: Callable[[Path], object]) -> Path:
         """The file `name` in the cache, made again unless it was last made with this key."""
@@ -71,6 +75,8 @@ class Toolchain:
             "heddle": self.step(f"{ir.stem}.heddle.ptx", [*heddle, ir, "-o", "{out}"], [ir, self.heddle]),
         }
 
-    def assemble(self, ptx: Path, arch: str) -> Path:
-        command: Command = [CUDA / "bin/ptxas", f"-arch={arch}", ptx, "-o", "{out}"]
-        return self.step(f"{ptx.stem}.{arch}.cubin", command, [ptx])
+    def assemble(self, ptx: Path, arch: str, name: str | None = None, entries: Sequence[str] = ()) -> Path:
+        """With `entries`, only those kernels and what they call."""
+        only = [f"--entry={','.join(entries)}"] if entries else []
+        command: Command = [CUDA / "bin/ptxas", f"-arch={arch}", *only, ptx, "-o", "{out}"]
+        return self.step(f"{name or ptx.stem}.{arch}.cubin", command, [ptx])

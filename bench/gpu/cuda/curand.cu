@@ -12,13 +12,6 @@ struct XorwowNormal {
   static __device__ Draw draw(State *state) { return curand_normal(state); }
 };
 
-struct PhiloxNormal {
-  using State = curandStatePhilox4_32_10_t;
-  using Scalar = float;
-  using Draw = float4;
-  static __device__ Draw draw(State *state) { return curand_normal4(state); }
-};
-
 struct PhiloxLogNormal {
   using State = curandStatePhilox4_32_10_t;
   using Scalar = double;
@@ -47,5 +40,4 @@ template <class Generator> cudaError_t launch(const Job &job) {
 }
 
 WORKLOAD(curand_xorwow_normal) { return launch<XorwowNormal>(job); }
-WORKLOAD(curand_philox_normal) { return launch<PhiloxNormal>(job); }
 WORKLOAD(curand_philox_lognormal) { return launch<PhiloxLogNormal>(job); }

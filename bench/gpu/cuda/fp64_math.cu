@@ -4,9 +4,6 @@
 constexpr int BLOCK = 256;
 constexpr int ELEMENTS_PER_THREAD = 8;
 
-struct Pow {
-  static __device__ double apply(double x, double y) { return pow(x, y); }
-};
 struct Gamma {
   static __device__ double apply(double x, double y) { return tgamma(x) * lgamma(y); }
 };
@@ -33,7 +30,6 @@ template <class Function> cudaError_t launch(const Job &job) {
   return cudaGetLastError();
 }
 
-WORKLOAD(fp64_pow) { return launch<Pow>(job); }
 WORKLOAD(fp64_gamma) { return launch<Gamma>(job); }
 WORKLOAD(fp64_bessel) { return launch<Bessel>(job); }
 WORKLOAD(fp64_normal) { return launch<Normal>(job); }

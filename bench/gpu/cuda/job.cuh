@@ -1,6 +1,6 @@
 // How the runner calls a CUDA workload; runner/launch.py holds the other half.
 //
-// Arguments go by name, and each array's size is checked, so workloads.py and the sources here
+// Arguments go by name, and each array's size is checked, so recipes.py and the sources here
 // cannot drift apart unnoticed. As in CUB, a call without scratch memory only asks how much is
 // needed.
 #pragma once

@@ -1,4 +1,4 @@
-"""Checks and times each workload's builds on this machine's first GPU, and measures its latencies."""
+"""Checks and times each workload's builds on this machine's first GPU, and measures the card itself."""
 
 import argparse
 import json
@@ -9,12 +9,17 @@ from dataclasses import asdict
 from fnmatch import fnmatch
 from pathlib import Path
 
+from workloads.model import Size
+
 from . import report
 from .driver import Driver, GpuError
 from .isolate import isolated
 from .latency import measure_latencies
-from .manifest import Manifest, Workload
-from .measure import Measurement, measure
+from .listed import measure_listed
+from .manifest import Listed, Manifest, Workload
+from .measure import measure
+from .probes import measure_rates
+from .timing import Measurement
 
 LATENCY = "latency"
 
@@ -30,7 +35,7 @@ def parse_options(names: list[str]) -> argparse.Namespace:
     add = parser.add_argument
     add("--only", action="append", metavar="PATTERN", help="workloads, such as 'cub_*', or 'latency'")
     add("--json", type=Path, default=Path("gpu-results.json"), metavar="FILE", help="default: %(default)s")
-    add("--seed", type=positive, default=1 + secrets.randbits(31), help="of the inputs; default: a new one")
+    add("--seed", type=positive, default=1 + secrets.randbits(31), help="of GPU-only workloads; default: new")
     add("--repeats", type=positive, default=31, help="timed runs of each build; default: %(default)s")
     add("--workload-seconds", type=positive, default=60, help="limit for one workload; default: %(default)s")
     add("--total-seconds", type=positive, default=450, help="limit for them all; default: %(default)s")
@@ -51,6 +56,7 @@ class Session:
         self.start = time.monotonic()
         self.measurements: list[Measurement] = []
         self.latencies: dict[str, float] = {}
+        self.rates: dict[str, float] = {}
         self.latency_error: str | None = None
         self.card = isolated(lambda: Driver().card(), self.allowance())
 
@@ -68,6 +74,7 @@ class Session:
             "seed": self.options.seed,
             "seconds": round(time.monotonic() - self.start, 1),
             "latency_cycles": self.latencies,
+            "rates": self.rates,
             "latency_error": self.latency_error,
         }
         self.options.json.write_text(json.dumps(results | report.as_json(self.measurements), indent=1))
@@ -76,22 +83,31 @@ class Session:
         try:
             self.latencies = isolated(lambda: measure_latencies(Driver(), self.bundle), self.allowance())
             print("Latency in cycles:", ", ".join(f"{name} {n:.1f}" for name, n in self.latencies.items()))
+            self.rates = isolated(lambda: measure_rates(Driver(), self.bundle), self.allowance())
+            print("Rates:", ", ".join(f"{name} {n:.1f}" for name, n in self.rates.items()))
         except GpuError as error:
             self.latency_error = str(error)
             print(f"Latency: FAILED: {error}")
         self.save()
 
-    def measure(self, workload: Workload) -> Measurement:
+    def measure(self, workload: Listed | Workload) -> Measurement:
         if self.card.sm != self.manifest.sm:
             return Measurement(workload.name, error=f"built for sm_{self.manifest.sm}, not sm_{self.card.sm}")
         seed, repeats = self.options.seed, self.options.repeats
+        size = Size.SMALL if self.manifest.is_small else Size.FULL
+
+        def work() -> Measurement:
+            if isinstance(workload, Listed):
+                return measure_listed(Driver(), self.bundle, workload, size, repeats)
+            return measure(Driver(), self.bundle, workload, seed, repeats)
+
         try:
-            return isolated(lambda: measure(Driver(), self.bundle, workload, seed, repeats), self.allowance())
+            return isolated(work, self.allowance())
         except GpuError as error:
             return Measurement(workload.name, error=str(error))
 
     def run_workloads(self, names: list[str]) -> None:
-        built = {workload.name: workload for workload in self.manifest.workloads}
+        built = self.manifest.built
         print(report.HEADER, flush=True)
         for name in names:
             if name in built:
@@ -119,7 +135,7 @@ class Session:
 
 def main(bundle: Path) -> int:
     manifest = Manifest.read(bundle)
-    options = parse_options([LATENCY, *(w.name for w in manifest.workloads), *manifest.build_failures])
+    options = parse_options([LATENCY, *manifest.built, *manifest.build_failures])
     if damaged := manifest.damaged_files(bundle):
         print(f"error: missing or changed since the bundle was built: {', '.join(damaged)}", file=sys.stderr)
         return 1

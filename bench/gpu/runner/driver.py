@@ -28,16 +28,16 @@ SIGNATURES: dict[str, list[Any]] = {
     "cuMemsetD8Async": [c_uint64, c_ubyte, c_size_t, c_void_p],
     "cuModuleLoadData": [POINTER(c_void_p), c_char_p],
     "cuModuleGetFunction": [POINTER(c_void_p), c_void_p, c_char_p],
+    "cuModuleGetGlobal_v2": [POINTER(c_uint64), POINTER(c_size_t), c_void_p, c_char_p],
+    "cuFuncGetParamInfo": [c_void_p, c_size_t, POINTER(c_size_t), POINTER(c_size_t)],
     "cuFuncSetAttribute": [c_void_p, c_int, c_int],
-    "cuLaunchKernel": [c_void_p, *[c_uint] * 7, c_void_p, POINTER(c_void_p), POINTER(c_void_p)],
+    "cuLaunchKernel": [c_void_p, *[c_uint] * 7, c_void_p, POINTER(c_char_p), POINTER(c_void_p)],
     "cuEventCreate": [POINTER(c_void_p), c_uint],
     "cuEventRecord": [c_void_p, c_void_p],
     "cuEventElapsedTime_v2": [POINTER(c_float), c_void_p, c_void_p],
 }
 MULTIPROCESSOR_COUNT, L2_CACHE_SIZE, COMPUTE_CAPABILITY_MAJOR, COMPUTE_CAPABILITY_MINOR = 16, 38, 75, 76
 MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
-
-Parameter = c_uint64 | c_int | c_float
 
 
 class GpuError(Exception):
@@ -99,10 +99,11 @@ class Driver:
 
     def allocate(self, size: int) -> int:
         address = c_uint64()
-        self.call("cuMemAlloc_v2", byref(address), size)
+        self.call("cuMemAlloc_v2", byref(address), max(size, 1))
         return address.value
 
     def upload(self, address: int, data: NDArray[Any]) -> None:
+        data = np.ascontiguousarray(data)
         self.call("cuMemcpyHtoD_v2", address, data.ctypes.data, data.nbytes)
 
     def download(self, address: int, size: int) -> NDArray[np.uint8]:
@@ -116,42 +117,67 @@ class Driver:
     def fill(self, address: int, byte: int, size: int) -> None:
         self.call("cuMemsetD8Async", address, byte, size, None)
 
-    def l2_evictor(self) -> Callable[[], None]:
-        """A function that pushes everything out of the L2 cache, by writing several times its size."""
-        size = 4 * self.attribute(L2_CACHE_SIZE)
-        address = self.allocate(size)
-        return lambda: self.fill(address, 0, size)
-
     def synchronize(self) -> None:
         self.call("cuStreamSynchronize", None)
 
-    def record_event(self) -> c_void_p:
-        event = c_void_p()
-        self.call("cuEventCreate", byref(event), 0)
-        self.call("cuEventRecord", event, None)
-        return event
+    def between_events(self, work: Callable[[], None]) -> tuple[c_void_p, c_void_p]:
+        start, stop = c_void_p(), c_void_p()
+        self.call("cuEventCreate", byref(start), 0)
+        self.call("cuEventCreate", byref(stop), 0)
+        self.call("cuEventRecord", start, None)
+        work()
+        self.call("cuEventRecord", stop, None)
+        return start, stop
 
     def milliseconds(self, start: c_void_p, stop: c_void_p) -> float:
         elapsed = c_float()
         self.call("cuEventElapsedTime_v2", byref(elapsed), start, stop)
         return elapsed.value
 
-    def load_kernel(self, cubin: Path, name: str, shared_bytes: int) -> c_void_p:
-        module, kernel = c_void_p(), c_void_p()
+    def load_module(self, cubin: Path) -> c_void_p:
+        module = c_void_p()
         self.images.append(cubin.read_bytes())
         self.call("cuModuleLoadData", byref(module), self.images[-1])
+        return module
+
+    def variable(self, module: c_void_p, name: str, size: int) -> int:
+        """The address of a __device__ or __constant__ variable, which must hold `size` bytes."""
+        address, capacity = c_uint64(), c_size_t()
+        self.call("cuModuleGetGlobal_v2", byref(address), byref(capacity), module, name.encode())
+        if capacity.value < size:
+            raise GpuError(f"the variable {name} holds {capacity.value} bytes, not {size}")
+        return address.value
+
+    def kernel(self, module: c_void_p, name: str, shared_bytes: int = 0) -> c_void_p:
+        """`shared_bytes` is the most dynamic shared memory that any launch of it will ask for."""
+        kernel = c_void_p()
         self.call("cuModuleGetFunction", byref(kernel), module, name.encode())
         if shared_bytes:
-            # Without this a launch is refused more than 48 KiB.
+            # Without this a launch is refused more than 48 KiB, static shared memory included.
             self.call("cuFuncSetAttribute", kernel, MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes)
         return kernel
 
-    def launcher(
-        self, kernel: c_void_p, grid: Sequence[int], threads: int, shared: int, values: Sequence[Parameter]
-    ) -> Callable[[], None]:
-        def launch() -> None:
-            # The last slot stays null, so that a stand-in for the driver can count the others.
-            pointers = (c_void_p * (len(values) + 1))(*map(ctypes.addressof, values))
-            self.call("cuLaunchKernel", kernel, *grid, threads, 1, 1, shared, None, pointers, None)
+    def parameter_bytes(self, kernel: c_void_p) -> list[int]:
+        sizes: list[int] = []
+        offset, size = c_size_t(), c_size_t()
+        # An error, which does not stick, is the only sign that there are no more.
+        while not self.library.cuFuncGetParamInfo(kernel, len(sizes), byref(offset), byref(size)):
+            sizes.append(size.value)
+        return sizes
 
-        return launch
+    def launcher(
+        self,
+        kernel: c_void_p,
+        grid: Sequence[int],
+        block: Sequence[int],
+        shared: int,
+        values: Sequence[bytes],
+    ) -> Callable[[], None]:
+        """`values` holds each parameter's bytes. The driver sizes the stack to the kernel by itself."""
+        declared, passed = self.parameter_bytes(kernel), [len(value) for value in values]
+        if declared != passed:
+            raise GpuError(f"the kernel takes parameters of {declared} bytes, but would be given {passed}")
+        # This array keeps the strings that it points to alive.
+        pointers = (c_char_p * len(values))(*values)
+        shape = [*[*grid, 1, 1][:3], *[*block, 1, 1][:3]]
+        return lambda: self.call("cuLaunchKernel", kernel, *shape, shared, None, pointers, None)

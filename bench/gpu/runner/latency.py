@@ -1,4 +1,4 @@
-"""Runs the probes of cuda/latency.cu, which measure the `Latencies` table in src/machine/gpu.rs."""
+"""Runs the probes of cuda/latency.cu, which measure the `Latencies` table in src/gpu/model.rs."""
 
 import statistics
 from ctypes import c_float, c_int, c_uint64
@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from .driver import Driver, GpuError
+from .driver import Driver
+from .probes import l2_evictor, load_probes
 
 PROBES = [
     "arithmetic",
@@ -38,28 +39,18 @@ def pointer_ring(address: int, size: int) -> NDArray[np.uint64]:
     return lines.ravel()
 
 
-def probe_file(bundle: Path, sm: int) -> Path:
-    """A cubin also runs on later GPUs of the same major version."""
-    for older in range(sm, sm // 10 * 10 - 1, -1):
-        if (file := bundle / f"code/latency.sm_{older}.cubin").exists():
-            return file
-    raise GpuError(f"the bundle has no latency probes for sm_{sm}")
-
-
 def measure_latencies(driver: Driver, bundle: Path) -> dict[str, float]:
-    cubin = probe_file(bundle, driver.card().sm)
+    module = load_probes(driver, bundle, "latency")
     result = driver.allocate(RESULT_BYTES)
-    evict_l2 = driver.l2_evictor()
+    evict_l2 = l2_evictor(driver, bundle)
     latencies = {}
     for probe in PROBES:
         ring = 0
         if size := RING_BYTES.get(probe):
             ring = driver.allocate(size)
             driver.upload(ring, pointer_ring(ring, size))
-        kernel = driver.load_kernel(cubin, f"latency_{probe}", 0)
-        launch = driver.launcher(
-            kernel, [1, 1, 1], 32, 0, [c_uint64(result), c_uint64(ring), c_int(TRIPS), c_float(1)]
-        )
+        values = [bytes(value) for value in (c_uint64(result), c_uint64(ring), c_int(TRIPS), c_float(1))]
+        launch = driver.launcher(driver.kernel(module, f"latency_{probe}"), [1], [32], 0, values)
         samples = []
         for _ in range(LAUNCHES):
             evict_l2()

@@ -1,11 +1,11 @@
-"""Turns one compiler's build of a workload into a function that enqueues it."""
+"""Turns one compiler's build of a recipe into a function that enqueues it."""
 
 import ctypes
 from collections.abc import Callable, Iterable
 from ctypes import POINTER, byref, c_char_p, c_float, c_int, c_long, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
-from .driver import Driver, GpuError, Parameter
+from .driver import Driver, GpuError
 from .manifest import ELEMENT_BYTES, Argument, Array, Workload
 
 
@@ -15,14 +15,14 @@ class NamedArgument(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("data", c_void_p), ("value", c_long), ("element_bytes", c_long))
 
 
-def kernel_parameter(argument: Argument, address: int) -> Parameter:
+def kernel_parameter(argument: Argument, address: int) -> bytes:
     if argument is None or isinstance(argument, Array):
-        return c_uint64(address)
-    return c_float(argument) if isinstance(argument, float) else c_int(argument)
+        return bytes(c_uint64(address))
+    return bytes(c_float(argument) if isinstance(argument, float) else c_int(argument))
 
 
 def kernel_parameter_bytes(arguments: Iterable[Argument]) -> list[int]:
-    return [ctypes.sizeof(kernel_parameter(argument, 0)) for argument in arguments]
+    return [len(kernel_parameter(argument, 0)) for argument in arguments]
 
 
 def named_argument(name: str, argument: Argument, address: int) -> NamedArgument:
@@ -37,9 +37,9 @@ def load_build(
     launch = workload.launch
     if launch is None:
         return load_library(driver, file, workload, addresses)
-    kernel = driver.load_kernel(file, launch.kernel, launch.shared_bytes)
+    kernel = driver.kernel(driver.load_module(file), launch.kernel, launch.shared_bytes)
     values = [kernel_parameter(value, addresses.get(name, 0)) for name, value in workload.arguments.items()]
-    return driver.launcher(kernel, launch.grid, launch.threads, launch.shared_bytes, values)
+    return driver.launcher(kernel, launch.grid, [launch.threads], launch.shared_bytes, values)
 
 
 def load_library(
@@ -59,5 +59,5 @@ def load_library(
 
     call(None)
     # Never null, which would ask for the size again.
-    scratch = driver.allocate(max(scratch_bytes.value, 1))
+    scratch = driver.allocate(scratch_bytes.value)
     return lambda: call(scratch)

@@ -53,6 +53,8 @@ class Launch:
 
 @dataclass(frozen=True)
 class Workload:
+    """A recipe's builds. Only a GPU runs them."""
+
     name: str
     # Each compiler's file in the bundle: a cubin if there is a launch, and else a shared library.
     builds: dict[str, str]
@@ -66,12 +68,42 @@ class Workload:
 
 
 @dataclass(frozen=True)
+class ListedBuild:
+    """One compiler's build of a listed workload, and what was worked out about it without a GPU."""
+
+    cubin: str
+    # The symbol that each launch's pattern names.
+    symbols: dict[str, str]
+    # A digest of the kernels' machine code.
+    code: str
+    # For each output, the file that holds what the emulator made of it at the small size.
+    emulated: list[str]
+    # Of all the launches, at the size that is timed.
+    estimated_microseconds: float
+    bound: str
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A workload of the package `workloads`, which the bundle carries."""
+
+    name: str
+    builds: dict[str, ListedBuild]
+    # A digest of the arrays that the emulator was given.
+    inputs: str
+    # For a Triton kernel: its shared memory, and how many null pointers follow its own parameters.
+    triton_shared_bytes: int | None
+    scratch_pointers: int
+
+
+@dataclass(frozen=True)
 class Manifest:
     # The compute capability that the workloads are built for, such as 90.
     sm: int
     versions: dict[str, str]
     heddle_options: list[str]
     is_small: bool
+    listed: list[Listed]
     workloads: list[Workload]
     # Why a workload is missing, by name.
     build_failures: dict[str, str]
@@ -84,7 +116,15 @@ class Manifest:
     @staticmethod
     def read(bundle: Path) -> "Manifest":
         fields = json.loads((bundle / "manifest.json").read_text())
-        return Manifest(**fields | {"workloads": [parse_workload(w) for w in fields["workloads"]]})
+        fields["listed"] = [parse_listed(workload) for workload in fields["listed"]]
+        fields["workloads"] = [parse_workload(workload) for workload in fields["workloads"]]
+        return Manifest(**fields)
+
+    @property
+    def built(self) -> dict[str, Listed | Workload]:
+        """By name, in the order in which they run."""
+        every: list[Listed | Workload] = [*self.listed, *self.workloads]
+        return {workload.name: workload for workload in every}
 
     def damaged_files(self, bundle: Path) -> list[str]:
         return [
@@ -92,6 +132,11 @@ class Manifest:
             for name, expected in self.files.items()
             if not (bundle / name).is_file() or digest(bundle / name) != expected
         ]
+
+
+def parse_listed(fields: dict[str, Any]) -> Listed:
+    fields["builds"] = {name: ListedBuild(**build) for name, build in fields["builds"].items()}
+    return Listed(**fields)
 
 
 def parse_workload(fields: dict[str, Any]) -> Workload:

@@ -1,8 +1,6 @@
-"""Checks and times every build of one workload, on the same buffers and the same random inputs."""
+"""Checks and times every build of one recipe, on the same buffers and the same random inputs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,21 +12,7 @@ from .compare import difference, reference_fault
 from .driver import Driver, GpuError
 from .launch import load_build
 from .manifest import REFERENCE, Workload
-
-# Stock LLVM once more. Its output shows whether the workload is repeatable, and its time the noise.
-CONTROL = "control"
-WARM_UP_ROUNDS = 3
-
-
-@dataclass
-class Measurement:
-    name: str
-    # Every timed run, by build.
-    milliseconds: dict[str, list[float]] = field(default_factory=dict)
-    # What was wrong with a build's output, for those builds where something was.
-    mismatches: dict[str, str] = field(default_factory=dict)
-    # Why the workload did not finish.
-    error: str | None = None
+from .timing import CONTROL, Measurement, Run, blaming, time_runs
 
 
 class Buffers:
@@ -63,14 +47,6 @@ class Buffers:
         return {name: self.driver.download(self.addresses[name], a.bytes) for name, a in self.outputs.items()}
 
 
-@contextmanager
-def blaming(build: str) -> Iterator[None]:
-    try:
-        yield
-    except (GpuError, OSError) as error:
-        raise GpuError(f"{build}: {error}") from error
-
-
 def check(buffers: Buffers, runs: dict[str, Callable[[], None]]) -> dict[str, str]:
     with blaming(REFERENCE):
         expected = buffers.outputs_of(runs[REFERENCE])
@@ -96,32 +72,6 @@ def check(buffers: Buffers, runs: dict[str, Callable[[], None]]) -> dict[str, st
     }
 
 
-def time_runs(buffers: Buffers, runs: dict[str, Callable[[], None]], repeats: int) -> dict[str, list[float]]:
-    """Takes the builds in turn, so that a change of clock speed falls on all of them alike.
-
-    Before each run the L2 cache is overwritten. Nothing waits until the end, so the host gets ahead
-    of the GPU, and its own time is not measured.
-    """
-    driver, builds = buffers.driver, list(runs)
-    evict_l2 = driver.l2_evictor()
-    timed = []
-    for turn in range(WARM_UP_ROUNDS + repeats):
-        first = turn % len(builds)
-        for build in builds[first:] + builds[:first]:
-            buffers.reset()
-            evict_l2()
-            start = driver.record_event()
-            runs[build]()
-            stop = driver.record_event()
-            if turn >= WARM_UP_ROUNDS:
-                timed.append((build, start, stop))
-    driver.synchronize()
-    return {
-        build: [driver.milliseconds(start, stop) for b, start, stop in timed if b == build]
-        for build in builds
-    }
-
-
 def measure(driver: Driver, bundle: Path, workload: Workload, seed: int, repeats: int) -> Measurement:
     measurement = Measurement(workload.name)
     try:
@@ -132,7 +82,8 @@ def measure(driver: Driver, bundle: Path, workload: Workload, seed: int, repeats
                 runs[build] = load_build(driver, bundle / file, workload, buffers.addresses)
         runs[CONTROL] = runs[REFERENCE]
         measurement.mismatches = check(buffers, runs)
-        measurement.milliseconds = time_runs(buffers, runs, repeats)
+        timed = {build: Run(buffers.reset, run) for build, run in runs.items()}
+        measurement.milliseconds = time_runs(driver, bundle, timed, repeats)
     except GpuError as error:
         measurement.error = str(error)
     return measurement

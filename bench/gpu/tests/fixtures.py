@@ -1,17 +1,24 @@
 """The toolchain and the small bundle that the tests share."""
 
 import functools
+import shutil
+import tempfile
+import unittest
 from dataclasses import dataclass
 from pathlib import Path
 
+from workloads import WORKLOADS
+
 from ..build import build
+from ..build_listed import compile_source
 from ..runner.manifest import Manifest
 from ..toolchain import Toolchain
-from .mock import Outcome, build_mock, run_on_mock
+from .mock import Outcome, offer_ptx, run_on_mock
 
 # A library with scratch memory, plain launches, a kernel that works in place, and one that needs more
-# than 48 KiB of shared memory.
-SAMPLE = ["cub_scan_f64", "fp64_pow", "triton_rope", "triton_matmul"]
+# than 48 KiB of shared memory. Then, from the list: integers, floats, and a Triton kernel.
+SAMPLE = ["cub_scan_f64", "fp64_gamma", "triton_rope", "triton_matmul"]
+SAMPLE += ["cub_scan_tiles", "fp64_pow", "triton_rmsnorm_bwd"]
 
 
 @dataclass
@@ -36,8 +43,27 @@ def bundle() -> Path:
 
 @functools.cache
 def manifest() -> Manifest:
-    return build(tools(), tools().cache / "test-bundle", ["*"] if settings.all else SAMPLE, is_small=True)
+    folder = tools().cache / "test-bundle"
+    made = build(tools(), folder, ["*"] if settings.all else SAMPLE, is_small=True)
+    shutil.rmtree(tools().cache / "mock/code", ignore_errors=True)
+    sources = {workload.name: workload.source for workload in WORKLOADS}
+    for listed in made.listed:
+        for compiler, compiled in compile_source(tools().in_folder("listed"), sources[listed.name]).items():
+            offer_ptx(tools(), folder / listed.builds[compiler].cubin, compiled.ptx)
+    return made
 
 
 def run(*arguments: str, fault: str = "", folder: Path | None = None) -> Outcome:
-    return run_on_mock(build_mock(tools()), folder or bundle(), *arguments, fault=fault)
+    return run_on_mock(tools(), [(folder or bundle()).resolve(), "--repeats=2", *arguments], fault)
+
+
+@functools.cache
+def good_run() -> Outcome:
+    return run()
+
+
+def copy_bundle(test: unittest.TestCase) -> Path:
+    """A copy to alter, which lasts as long as the test."""
+    folder = Path(test.enterContext(tempfile.TemporaryDirectory()), "moved")
+    shutil.copytree(bundle(), folder)
+    return folder

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,7 @@ class Outcome:
     status: int
     output: str
     results: dict[str, Any]
+    # Those of the workloads, without the probes'.
     launches: list[dict[str, Any]]
 
     @property
@@ -29,7 +31,7 @@ class Outcome:
 def build_mock(tools: Toolchain) -> Path:
     """A folder in which one library stands under the names of both the driver and the runtime."""
     source = Path(__file__).with_name("mock_cuda.cpp")
-    (tools.cache / "mock").mkdir(exist_ok=True)
+    (tools.cache / "mock/code").mkdir(parents=True, exist_ok=True)
     command: Command = [
         "g++", "-std=c++17", "-O1", "-shared", "-fPIC", f"-I{CUDA}/include", source, "-o", "{out}",
         "-Wl,-soname,libcudart.so.13,--default-symver",
@@ -40,20 +42,35 @@ def build_mock(tools: Toolchain) -> Path:
     return library.parent
 
 
-def run_on_mock(mock: Path, bundle: Path, *arguments: str, fault: str = "") -> Outcome:
+def offer_ptx(tools: Toolchain, cubin: Path, ptx: Path) -> None:
+    """The mock will run this cubin's kernels on the emulator."""
+    folder = tools.cache / "mock/code"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / cubin.name).write_bytes(cubin.read_bytes())
+    (folder / cubin.name).with_suffix(".ptx").write_bytes(ptx.read_bytes())
+
+
+def run_on_mock(tools: Toolchain, command: Command, fault: str = "", **variables: str) -> Outcome:
+    """`command` is what follows `python`."""
+    mock, emulate = build_mock(tools), Path(__file__).with_name("mock_emulate.py")
     with tempfile.TemporaryDirectory() as folder:
         log, results = Path(folder, "launches"), Path(folder, "gpu-results.json")
         # No PATH and no PYTHONPATH: the bundle may need no compiler and nothing from the repository.
-        environment = {"LD_LIBRARY_PATH": str(mock), "MOCK_LOG": str(log), "MOCK_FAULT": fault}
-        if inherited := os.environ.get("LD_LIBRARY_PATH"):
-            environment["LD_LIBRARY_PATH"] += f":{inherited}"
+        environment = variables | {
+            "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(mock), os.environ.get("LD_LIBRARY_PATH")])),
+            "MOCK_LOG": str(log),
+            "MOCK_CODE": str(mock / "code"),
+            "MOCK_EMULATE": shlex.join([sys.executable, str(emulate), str(tools.heddle)]),
+            "MOCK_FAULT": fault,
+        }
         done = subprocess.run(
-            [sys.executable, "-B", bundle.resolve(), "--repeats=2", *arguments],
+            [sys.executable, "-B", *command],
             cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,
         )  # fmt: skip
+        launches = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
         return Outcome(
             done.returncode,
             done.stdout,
             json.loads(results.read_text()) if results.exists() else {},
-            [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else [],
+            [launch for launch in launches if not launch["kernel"].startswith(("latency_", "probe_"))],
         )

@@ -1,19 +1,24 @@
-// A stand-in for libcuda and libcudart that behaves as an H100 but runs no device code.
+// A stand-in for libcuda and libcudart that behaves as an H100.
 //
 // It is compiled against NVIDIA's headers, so its names and signatures are the real ones. It reads
-// each cubin and refuses a launch that the driver would refuse. A launch fills the outputs that its
-// parameters point to, and takes 1 ms for the first image that was loaded, 2 ms for the second, ...
+// each cubin and refuses a launch that the driver would refuse. A launch takes 1 ms for the first
+// image that was loaded, 2 ms for the second, ... If the cubin's PTX is at hand, the emulator runs
+// the launch, unless it is being timed. Otherwise the outputs that it is given are filled.
 //
 //   MOCK_LOG=FILE                    append one line of JSON for each launch
+//   MOCK_CODE=FOLDER                 holds NAME.cubin, and its PTX as NAME.ptx
+//   MOCK_EMULATE=COMMAND             runs a launch; see mock_emulate.py
 //   MOCK_FAULT="KIND IMAGE KERNEL"   misbehave in that image's kernels whose name holds KERNEL;
-//                                    KIND is wrong, idle, fail, crash or hang
+//                                    KIND is wrong, idle, fail, crash or hang; IMAGE may be "all"
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <elf.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <map>
@@ -24,6 +29,7 @@
 namespace {
 
 constexpr size_t DEFAULT_SHARED = 48 << 10, OPT_IN_SHARED = 227 << 10, RESERVED_SHARED = 1 << 10;
+constexpr float CYCLES_A_MILLISECOND = 2e6;
 
 struct Kernel {
   std::string name;
@@ -36,6 +42,8 @@ struct Kernel {
 struct Image {
   std::map<std::string, Kernel> kernels;
   std::map<std::string, size_t> symbol_bytes;
+  std::map<std::string, CUdeviceptr> variables;
+  std::string ptx;
 };
 
 struct Allocation {
@@ -54,7 +62,7 @@ std::map<CUdeviceptr, Allocation> allocations;
 std::deque<float> events;
 Configuration pushed;
 float now;
-bool has_context;
+bool has_context, is_timing;
 cudaError_t last_error;
 std::string complaint;
 
@@ -72,14 +80,35 @@ template <class T> T read(const char *at) {
 // A kernel's .nv.info section is a list of: format, attribute, then a value or a length and data.
 void read_attributes(Kernel &kernel, const char *at, const char *end) {
   constexpr char HAS_DATA = 4, MAX_THREADS = 0x05, REQUIRED_THREADS = 0x10, PARAMETER = 0x17;
+  auto threads = [&] {
+    return read<uint32_t>(at + 4) * read<uint32_t>(at + 8) * read<uint32_t>(at + 12);
+  };
   for (; at < end; at += 4 + (at[0] == HAS_DATA ? read<uint16_t>(at + 2) : 0)) {
     if (at[1] == MAX_THREADS)
-      kernel.max_threads = read<uint32_t>(at + 4);
+      kernel.max_threads = threads();
     if (at[1] == REQUIRED_THREADS)
-      kernel.required_threads = read<uint32_t>(at + 4);
+      kernel.required_threads = threads();
     if (at[1] == PARAMETER)
       kernel.parameter_bytes[read<uint16_t>(at + 8)] = read<uint32_t>(at + 12) >> 18;
   }
+}
+
+std::string contents(const std::filesystem::path &file) {
+  std::ostringstream text;
+  text << std::ifstream(file).rdbuf();
+  return text.str();
+}
+
+std::string find_ptx(const char *elf) {
+  if (const char *folder = getenv("MOCK_CODE"))
+    for (std::filesystem::path file : std::filesystem::directory_iterator(folder)) {
+      std::string cubin = file.extension() == ".cubin" ? contents(file) : "";
+      // Equal headers mean equal sizes.
+      if (!cubin.empty() && !memcmp(elf, cubin.data(), sizeof(Elf64_Ehdr)) &&
+          !memcmp(elf, cubin.data(), cubin.size()))
+        return file.replace_extension(".ptx");
+    }
+  return "";
 }
 
 Image *load_cubin(const char *elf) {
@@ -91,6 +120,7 @@ Image *load_cubin(const char *elf) {
     return read<Elf64_Shdr>(elf + header.e_shoff + i * sizeof(Elf64_Shdr));
   };
   Image &image = images.emplace_back();
+  image.ptx = find_ptx(elf);
   std::map<std::string, Elf64_Shdr> sections;
   for (int i = 0; i < header.e_shnum; ++i)
     sections[elf + section(header.e_shstrndx).sh_offset + section(i).sh_name] = section(i);
@@ -131,10 +161,10 @@ int allow_shared(Kernel *kernel, size_t bytes) {
 
 std::string planted_fault(const Kernel &kernel) {
   std::istringstream words(getenv("MOCK_FAULT") ?: "");
-  std::string kind, name;
-  int image = -1;
+  std::string kind, image, name;
   words >> kind >> image >> name;
-  return image == kernel.image && kernel.name.find(name) != std::string::npos ? kind : "";
+  bool is_chosen = image == "all" || image == std::to_string(kernel.image);
+  return is_chosen && kernel.name.find(name) != std::string::npos ? kind : "";
 }
 
 void write_outputs(const char *parameter, size_t size, bool is_wrong) {
@@ -149,11 +179,12 @@ void write_outputs(const char *parameter, size_t size, bool is_wrong) {
   }
 }
 
-void log_launch(const Kernel &kernel, Configuration shape, void **arguments) {
-  std::ofstream log(getenv("MOCK_LOG") ?: "/dev/null", std::ios::app);
+std::string describe(const Kernel &kernel, Configuration shape, void **arguments) {
+  std::ostringstream log;
   log << "{\"process\": " << getpid() << ", \"image\": " << kernel.image << ", \"kernel\": \""
       << kernel.name << "\", \"grid\": [" << shape.grid.x << ", " << shape.grid.y << ", "
-      << shape.grid.z << "], \"threads\": " << shape.block.x << ", \"shared\": " << shape.shared
+      << shape.grid.z << "], \"block\": [" << shape.block.x << ", " << shape.block.y << ", "
+      << shape.block.z << "], \"shared\": " << shape.shared
       << ", \"max_threads\": " << kernel.max_threads << ", \"parameters\": [";
   for (auto [index, size] : kernel.parameter_bytes) {
     log << (index ? ", \"" : "\"");
@@ -164,6 +195,32 @@ void log_launch(const Kernel &kernel, Configuration shape, void **arguments) {
     log << '"';
   }
   log << "]}\n";
+  return log.str();
+}
+
+// Hands device memory to the emulator as files named for their addresses, and takes it back.
+bool emulate(const Image &image, const std::string &launch, bool is_wrong) {
+  std::filesystem::path folder = "mock-memory";
+  std::filesystem::remove_all(folder);
+  std::filesystem::create_directory(folder);
+  for (auto &[address, allocation] : allocations)
+    std::ofstream(folder / std::to_string(address))
+        .write(reinterpret_cast<char *>(address), allocation.size);
+  std::ofstream(folder / "launch") << launch;
+  std::string command = getenv("MOCK_EMULATE") + (" " + folder.string()) + " '" + image.ptx + "'";
+  for (auto &[name, address] : image.variables)
+    command += " '" + name + "=" + std::to_string(address) + "'";
+  if (system(command.c_str()))
+    return false;
+  for (auto &[address, allocation] : allocations) {
+    char *data = reinterpret_cast<char *>(address);
+    std::string after = contents(folder / std::to_string(address));
+    auto first_change = std::mismatch(after.begin(), after.end(), data).first;
+    if (first_change != after.end())
+      *first_change ^= is_wrong;
+    std::copy(after.begin(), after.end(), data);
+  }
+  return true;
 }
 
 int launch(const void *handle, Configuration shape, void **arguments) {
@@ -171,7 +228,7 @@ int launch(const void *handle, Configuration shape, void **arguments) {
   if (!kernel)
     return refuse("the kernel is not in the image");
   unsigned threads = shape.block.x * shape.block.y * shape.block.z;
-  if (!threads || threads > kernel->max_threads ||
+  if (!threads || shape.block.z > 64 || threads > kernel->max_threads ||
       (kernel->required_threads && threads != kernel->required_threads))
     return refuse("the wrong number of threads for " + kernel->name);
   dim3 grid = shape.grid;
@@ -187,14 +244,20 @@ int launch(const void *handle, Configuration shape, void **arguments) {
     _exit(99);
   if (fault == "hang")
     sleep(60);
-  for (auto [index, size] : kernel->parameter_bytes)
-    if (fault != "idle")
+  const Image &image = images[kernel->image];
+  std::string description = describe(*kernel, shape, arguments);
+  if (fault != "idle" && image.ptx.empty())
+    for (auto [index, size] : kernel->parameter_bytes)
       write_outputs(static_cast<char *>(arguments[index]), size, fault == "wrong");
+  else if (fault != "idle" && !is_timing && !emulate(image, description, fault == "wrong"))
+    return refuse("the emulator could not run " + kernel->name);
   if (kernel->name.rfind("latency_", 0) == 0) {
     int64_t cycles_and_steps[] = {700, 100};
     memcpy(*static_cast<void **>(arguments[0]), cycles_and_steps, sizeof cycles_and_steps);
   }
-  log_launch(*kernel, shape, arguments);
+  if (kernel->name == "probe_spin")
+    now += read<int64_t>(static_cast<char *>(arguments[0])) / CYCLES_A_MILLISECOND;
+  std::ofstream(getenv("MOCK_LOG") ?: "/dev/null", std::ios::app) << description;
   now += kernel->image + 1;
   return 0;
 }
@@ -265,6 +328,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
   if (!has_context || !size)
     return CUresult(refuse("an allocation of nothing, or without a context"));
   *address = CUdeviceptr(aligned_alloc(256, size / 256 * 256 + 256));
+  memset(reinterpret_cast<void *>(*address), 0xa5, size);
   allocations[*address] = {size};
   return CUDA_SUCCESS;
 }
@@ -293,6 +357,19 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
     return CUresult(refuse(std::string("no kernel is named ") + name));
   return answer<CUresult>(function, CUfunction(&kernels[name]));
 }
+// Unlike a real variable, this one does not start with its initial value.
+CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, const char *name) {
+  Image &image = *reinterpret_cast<Image *>(module);
+  if (!(*size = image.symbol_bytes[name]))
+    return CUresult(refuse(std::string("no variable is named ") + name));
+  if (!image.variables.count(name))
+    cuMemAlloc(&image.variables[name], *size);
+  return answer<CUresult>(address, image.variables[name]);
+}
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t *, size_t *size) {
+  auto &sizes = registered.at(function)->parameter_bytes;
+  return index < sizes.size() ? answer<CUresult>(size, sizes[index]) : CUDA_ERROR_INVALID_VALUE;
+}
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
   if (which != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
     return CUresult(refuse("an unexpected attribute"));
@@ -301,17 +378,13 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned x, unsigned y, unsigned z, unsigned shared, CUstream,
                         void **arguments, void **) {
-  size_t count = 0;
-  while (arguments[count])
-    ++count;
-  if (count != registered.at(function)->parameter_bytes.size())
-    return CUresult(refuse("the wrong number of parameters"));
   return CUresult(launch(function, {{grid_x, grid_y, grid_z}, {x, y, z}, shared}, arguments));
 }
 CUresult cuEventCreate(CUevent *event, unsigned) {
   return answer<CUresult>(event, CUevent(&events.emplace_back()));
 }
 CUresult cuEventRecord(CUevent event, CUstream) {
+  is_timing = !is_timing;
   return answer<CUresult>(reinterpret_cast<float *>(event), now);
 }
 CUresult cuEventElapsedTime(float *elapsed, CUevent start, CUevent stop) {

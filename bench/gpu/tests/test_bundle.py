@@ -7,13 +7,16 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from builds import TRITON_LLVM_FLAGS
+from workloads import WORKLOADS
+
 from ..build import SIZE_LIMIT, bundle_bytes, start_bundle
 from ..build_cuda import ARCH, SOURCES
 from ..build_triton import ARCH as TRITON_ARCH
-from ..build_triton import LLVM_FLAGS, check_parameters
+from ..build_triton import check_parameters
+from ..recipes import CudaRecipe, recipes
 from ..runner.manifest import Manifest
 from ..toolchain import SM, BuildError, Toolchain, run
-from ..workloads import CudaRecipe, recipes
 from .fixtures import bundle, manifest, tools
 
 
@@ -30,6 +33,9 @@ class Bundle(unittest.TestCase):
         self.assertGreaterEqual(len(every), 15)
         for name, recipe in every.items():
             self.assertTrue(any(getattr(a, "is_output", False) for a in recipe.arguments.values()), name)
+
+    def test_no_name_is_in_both_lists(self) -> None:
+        self.assertEqual(recipes(is_small=False).keys() & {workload.name for workload in WORKLOADS}, set())
 
     def test_the_manifest_describes_the_folder(self) -> None:
         self.assertEqual(manifest().build_failures, {})
@@ -62,7 +68,10 @@ class Bundle(unittest.TestCase):
         manifest()
         with tempfile.TemporaryDirectory() as folder:
             off = Toolchain(tools().heddle, ["ir=off", "machine=off"], Path(folder))
-            for name, arch, flags in (("cub_scan", ARCH, []), ("triton_rope", TRITON_ARCH, LLVM_FLAGS)):
+            for name, arch, flags in (
+                ("cub_scan", ARCH, []),
+                ("triton_rope", TRITON_ARCH, TRITON_LLVM_FLAGS),
+            ):
                 ptx = off.ptx_from_ir(tools().cache / f"{name}.ll", arch, flags)
                 self.assertTrue(ptx["llvm"].read_text() == ptx["heddle"].read_text(), name)
                 self.assertIn(f".target sm_{SM}", ptx["llvm"].read_text())

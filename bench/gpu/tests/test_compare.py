@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..recipes import in_place, prefix, result, source
 from ..runner import report
 from ..runner.arrays import POISON, decode, encode, random_contents
 from ..runner.compare import difference, reference_fault
 from ..runner.manifest import ELEMENT_BYTES, Array, Element
-from ..runner.measure import Measurement
-from ..workloads import in_place, prefix, result, source
+from ..runner.timing import Measurement
 
 
 def raw(element: Element, *values: float) -> NDArray[np.uint8]:

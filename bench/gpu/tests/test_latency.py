@@ -7,7 +7,8 @@ from pathlib import Path
 from corpus import CUDA
 
 from ..runner.driver import GpuError
-from ..runner.latency import LINE_BYTES, PROBES, RING_BYTES, TRIPS, pointer_ring, probe_file
+from ..runner.latency import LINE_BYTES, PROBES, RING_BYTES, TRIPS, pointer_ring
+from ..runner.probes import probe_file
 from ..toolchain import SM, run
 from .fixtures import bundle
 
@@ -27,12 +28,12 @@ CHAINS = {
 
 class Latency(unittest.TestCase):
     def test_there_is_a_probe_for_each_field_of_the_model(self) -> None:
-        model = (Path(__file__).parents[3] / "src/machine/gpu.rs").read_text()
+        model = (Path(__file__).parents[3] / "src/gpu/model.rs").read_text()
         table = model.partition("struct Latencies {")[2].partition("}")[0]
         self.assertCountEqual(re.findall(r"(\w+): u32,", table), PROBES)
 
     def test_the_clock_is_read_around_one_chain_of_dependent_instructions(self) -> None:
-        listing = run([CUDA / "bin/nvdisasm", "--print-code", probe_file(bundle(), SM)])
+        listing = run([CUDA / "bin/nvdisasm", "--print-code", probe_file(bundle(), "latency", SM)])
         for probe in PROBES:
             with self.subTest(probe):
                 opcode, length = CHAINS[probe]
@@ -64,5 +65,5 @@ class Latency(unittest.TestCase):
         self.assertEqual(len(set(lines)), len(lines))
 
     def test_a_gpu_gets_the_newest_probes_that_it_can_run(self) -> None:
-        self.assertEqual(probe_file(bundle(), 103).name, "latency.sm_100.cubin")
-        self.assertRaises(GpuError, probe_file, bundle(), 75)
+        self.assertEqual(probe_file(bundle(), "latency", 103).name, "latency.sm_100.cubin")
+        self.assertRaises(GpuError, probe_file, bundle(), "latency", 75)

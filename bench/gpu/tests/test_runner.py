@@ -1,16 +1,13 @@
 """The bundle's one command, from end to end, on the mock."""
 
-import shutil
 import struct
-import tempfile
 import unittest
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ..runner.latency import PROBES
 from ..runner.manifest import Array, Manifest
-from .fixtures import bundle, manifest, run
+from .fixtures import copy_bundle, good_run, manifest, run
 from .mock import Outcome
 
 HEDDLE_IMAGE, NVCC_IMAGE = 1, 2
@@ -19,7 +16,7 @@ TWO = ("--only=cub_scan_f64", "--only=triton_rope")
 
 def shape(launch: dict[str, Any]) -> object:
     sizes = [len(parameter) for parameter in launch["parameters"]]
-    return launch["grid"], launch["threads"], launch["max_threads"], launch["shared"], sizes
+    return launch["grid"], launch["block"], launch["max_threads"], launch["shared"], sizes
 
 
 class GoodRun(unittest.TestCase):
@@ -27,28 +24,33 @@ class GoodRun(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
-        cls.outcome = run()
+        cls.outcome = good_run()
 
     def launches_by_workload(self) -> dict[str, list[dict[str, Any]]]:
         processes: dict[int, list[dict[str, Any]]] = {}
         for launch in self.outcome.launches:
-            if not launch["kernel"].startswith("latency_"):
-                processes.setdefault(launch["process"], []).append(launch)
+            processes.setdefault(launch["process"], []).append(launch)
         return dict(zip(self.outcome.workloads, processes.values(), strict=True))
 
     def test_everything_passes_and_the_card_is_named(self) -> None:
         self.assertEqual(self.outcome.status, 0, self.outcome.output)
-        self.assertEqual(list(self.outcome.workloads), [workload.name for workload in manifest().workloads])
+        self.assertEqual(list(self.outcome.workloads), list(manifest().built))
         self.assertEqual(self.outcome.results["card"]["name"], "Mock GPU")
         self.assertIn("Mock GPU: sm_90, 132 SMs", self.outcome.output)
         self.assertEqual(self.outcome.results["latency_cycles"], dict.fromkeys(PROBES, 7))
 
+    def test_the_rates_are_the_mocks(self) -> None:
+        """Its clock has 2 GHz, and it takes 10 ms for any copy, here of 16 MiB."""
+        rates = self.outcome.results["rates"]
+        self.assertAlmostEqual(rates["clock_megahertz"], 2000)
+        self.assertAlmostEqual(rates["copy_gigabytes_a_second"], 2 * 16 * 2**20 / 0.01 / 1e9)
+
     def test_each_time_is_of_that_builds_kernels_and_nothing_else(self) -> None:
         for name, workload in self.outcome.workloads.items():
-            nvcc = {} if name.startswith("triton") else {"nvcc": 3}
+            nvcc = {"nvcc": 3} if "nvcc" in manifest().built[name].builds else {}
             self.assertEqual(workload["ratios"], {"heddle": 2, "control": 1} | nvcc, name)
             self.assertEqual({len(times) for times in workload["milliseconds"].values()}, {2})
-        self.assertRegex(self.outcome.output, r"fp64_pow +1.000 +2.000 +3.000 +2.000 +3.000 +1.000 +ok")
+        self.assertRegex(self.outcome.output, r"fp64_gamma +1.000 +2.000 +3.000 +2.000 +3.000 +1.000 +ok")
 
     def test_clang_and_nvcc_agree_on_launch_shapes_and_parameter_sizes(self) -> None:
         for name, launches in self.launches_by_workload().items():
@@ -56,7 +58,7 @@ class GoodRun(unittest.TestCase):
             self.assertTrue(shapes[HEDDLE_IMAGE], name)
             # Stock LLVM runs twice as often, being the control too.
             self.assertEqual(shapes[0], 2 * shapes[HEDDLE_IMAGE], name)
-            if not name.startswith("triton"):
+            if "nvcc" in manifest().built[name].builds:
                 self.assertEqual(shapes[NVCC_IMAGE], shapes[HEDDLE_IMAGE], name)
 
     def test_triton_kernels_receive_their_arguments(self) -> None:
@@ -98,8 +100,8 @@ class PlantedFaults(unittest.TestCase):
         self.assertEqual(scan["ratios"], {})
 
     def test_only_nvcc_may_round_differently(self) -> None:
-        self.assertEqual(run("--only=fp64_pow", fault=f"wrong {NVCC_IMAGE} Pow").status, 0)
-        self.assertEqual(run("--only=fp64_pow", fault=f"wrong {HEDDLE_IMAGE} Pow").status, 1)
+        self.assertEqual(run("--only=fp64_gamma", fault=f"wrong {NVCC_IMAGE} Gamma").status, 0)
+        self.assertEqual(run("--only=fp64_gamma", fault=f"wrong {HEDDLE_IMAGE} Gamma").status, 1)
 
     def test_a_failed_launch_names_its_build(self) -> None:
         self.assertEqual(self.first_of_two(f"fail {NVCC_IMAGE}")["error"], "nvcc: a planted failure")
@@ -119,8 +121,7 @@ class PlantedFaults(unittest.TestCase):
 
 class AlteredBundles(unittest.TestCase):
     def setUp(self) -> None:
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()), "moved")
-        shutil.copytree(bundle(), self.folder)
+        self.folder = copy_bundle(self)
         self.manifest = Manifest.read(self.folder)
         self.workloads = {workload.name: workload for workload in self.manifest.workloads}
 
@@ -136,18 +137,18 @@ class AlteredBundles(unittest.TestCase):
         self.assertIn("code/fp64_math.heddle.so", outcome.output)
 
     def test_an_array_of_the_wrong_size_is_refused(self) -> None:
-        self.workloads["fp64_pow"].arguments["n"] = 7
+        self.workloads["fp64_gamma"].arguments["n"] = 7
         self.manifest.write(self.folder)
-        self.assertIn("x must hold 7 elements", self.error_of("fp64_pow"))
+        self.assertIn("x must hold 7 elements", self.error_of("fp64_gamma"))
 
-    def test_the_mock_counts_parameters(self) -> None:
+    def test_a_missing_parameter_is_refused(self) -> None:
         del self.workloads["triton_rope"].arguments["profile_scratch"]
         self.manifest.write(self.folder)
-        self.assertIn("wrong number of parameters", self.error_of("triton_rope"))
+        self.assertIn("but would be given", self.error_of("triton_rope"))
 
     def test_another_gpu_is_refused(self) -> None:
         replace(self.manifest, sm=80).write(self.folder)
-        self.assertEqual(self.error_of("fp64_pow"), "built for sm_80, not sm_90")
+        self.assertEqual(self.error_of("fp64_gamma"), "built for sm_80, not sm_90")
 
     def test_a_workload_that_did_not_build_counts_as_failed(self) -> None:
         replace(self.manifest, build_failures={"broken": "ptxas failed"}).write(self.folder)

@@ -4,9 +4,9 @@ import json
 import sys
 import unittest
 
+from ..recipes import TritonRecipe, recipes
 from ..runner.manifest import Array
 from ..toolchain import run
-from ..workloads import TritonRecipe, recipes
 
 
 class TritonBounds(unittest.TestCase):

@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 from corpus import load_triton_kernel
 
+from ..recipes import TritonRecipe, recipes
 from ..runner.manifest import Array
-from ..workloads import TritonRecipe, recipes
 
 # Arrays lie this far apart, each in the middle of its span, so an address tells which one was meant.
 SPAN = 2**40
@@ -70,8 +70,7 @@ def footprint(recipe: TritonRecipe, scratch: Path) -> dict[str, dict[str, list[i
     def value_of(name: str, is_constant: bool) -> Any:
         argument = recipe.arguments.get(name)
         if is_constant:
-            constant = recipe.constants.get(name, False)
-            return tl.bfloat16 if constant == "bf16" else constant
+            return recipe.constants.get(name, False)
         if isinstance(argument, Array):
             return tensor(names.index(name) * SPAN + SPAN // 2, np.uint64, f"*{argument.element}")
         if isinstance(argument, float):

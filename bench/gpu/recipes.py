@@ -1,4 +1,7 @@
-"""The workloads: their sizes, their random inputs, and which arrays are compared.
+"""The workloads that only a GPU runs: their sizes, their random inputs, and which arrays are compared.
+
+They are whole library calls, whose host code chooses the launches, and Triton kernels that are
+compiled for their arguments. Those that the emulator runs too are in bench/workloads/.
 
 Every output must be a function of the inputs alone, so that Heddle can be held to stock LLVM's
 bits. CUB's floating-point sums are not: their order depends on timing and on occupancy. They get
@@ -103,7 +106,6 @@ def curand(divisor: int) -> dict[str, CudaRecipe]:
     # Box-Muller takes sqrt(-2 log u), which magnifies the last bit of a u near 1.
     return {
         "curand_xorwow_normal": generator("fp32", 64 * threads, 2e-3),
-        "curand_philox_normal": generator("fp32", 64 * threads, 2e-3),
         "curand_philox_lognormal": generator("fp64", 32 * threads, 1e-9),
     }
 
@@ -117,7 +119,6 @@ def fp64_math(divisor: int) -> dict[str, CudaRecipe]:
 
     # The ranges keep clear of poles and of overflow.
     return {
-        "fp64_pow": function((0.1, 10), (-8, 8)),
         "fp64_gamma": function((0.1, 20), (0.1, 20)),
         "fp64_bessel": function((0.5, 30), (0.5, 30)),
         "fp64_normal": function((0.001, 1.999), (-5, 5)),
@@ -126,27 +127,19 @@ def fp64_math(divisor: int) -> dict[str, CudaRecipe]:
 
 def cutlass(divisor: int) -> dict[str, CudaRecipe]:
     m, n, k = 4096 // divisor, 4096, 4096
-
-    def gemm(element: Element, tolerance: float) -> CudaRecipe:
-        a, b, c = source(element, m * k), source(element, k * n), source(element, m * n)
-        return cuda("cutlass_gemm", m=m, n=n, k=k, a=a, b=b, c=c, d=result(element, m * n, tolerance))
-
-    return {
-        "cutlass_sgemm": gemm("fp32", 1e-4),
-        "cutlass_hgemm": gemm("fp16", 2e-3),
-        "cutlass_dgemm": gemm("fp64", 1e-12),
-    }
+    a, b, c = source("fp64", m * k), source("fp64", k * n), source("fp64", m * n)
+    d = result("fp64", m * n, 1e-12)
+    return {"cutlass_dgemm": cuda("cutlass_gemm", m=m, n=n, k=k, a=a, b=b, c=c, d=d)}
 
 
 def liger(divisor: int) -> dict[str, TritonRecipe]:
     """Layers of a transformer, shaped as in an 8-billion-parameter Llama."""
-    rows, width, hidden, vocabulary = 16384 // divisor, 4096, 14336, 128256
+    rows, width, hidden = 16384 // divisor, 4096, 14336
     activations, weights = source("bf16", rows * width), source("bf16", width)
-    gate_rows, loss_rows, norm_programs, tokens = rows // 4, rows // 16, rows // 16, rows // 4
+    gate_rows, tokens = rows // 4, rows // 4
     gradient = source("bf16", gate_rows * hidden)
     gate = in_place(source("bf16", gate_rows * hidden, -4, 4))
     angles = source("bf16", tokens * 128)
-    norm = {"casting_mode": 0, "elementwise_affine": True, "BLOCK_SIZE": width}
     # fmt: off
     return {
         "triton_rmsnorm": TritonRecipe(
@@ -154,23 +147,7 @@ def liger(divisor: int) -> dict[str, TritonRecipe]:
             dict(Y_ptr=result("bf16", rows * width), Y_row_stride=width, X_ptr=activations,
                  X_row_stride=width, W_ptr=weights, W_row_stride=1, RSTD_ptr=result("fp32", rows),
                  RSTD_row_stride=1, n_cols=width, eps=1e-6, offset=0.0),
-            dict(norm)),
-        "triton_rmsnorm_bwd": TritonRecipe(
-            "liger_kernel/ops/rms_norm.py", "_rms_norm_backward_kernel", [norm_programs, 1, 1], 8,
-            dict(dY_ptr=activations, dY_row_stride=width, dX_ptr=result("bf16", rows * width),
-                 dX_row_stride=width, X_ptr=activations, X_row_stride=width, W_ptr=weights, W_row_stride=1,
-                 RSTD_ptr=source("fp32", rows, 1, 2), RSTD_row_stride=1,
-                 dW_ptr=result("fp32", norm_programs * width), dW_row_stride=width, n_rows=rows,
-                 n_cols=width, offset=0.0, rows_per_program=rows // norm_programs),
-            dict(norm, X_dtype="bf16", COMPUTE_DW=True)),
-        "triton_cross_entropy": TritonRecipe(
-            "liger_kernel/ops/cross_entropy.py", "liger_cross_entropy_kernel", [loss_rows, 1, 1], 32,
-            dict(X_ptr=in_place(source("bf16", loss_rows * vocabulary, -8, 8)), X_stride=vocabulary,
-                 Y_ptr=source("i64", loss_rows, 0, vocabulary), Y_stride=1,
-                 loss_ptr=result("fp32", loss_rows), loss_stride=1, n_cols=vocabulary,
-                 n_non_ignore=loss_rows, ignore_index=-100, softcap=30.0),
-            dict(lse_square_scale=0.0, label_smoothing=0.1, reduction="mean", BLOCK_SIZE=32768,
-                 HAS_GRADIENTS=True, HAS_SOFTCAPPING=True)),
+            dict(casting_mode=0, elementwise_affine=True, BLOCK_SIZE=width)),
         "triton_rope": TritonRecipe(
             "liger_kernel/ops/rope.py", "_triton_rope", [rows, 1, 1], 4,
             dict(q_ptr=in_place(activations), q_row_stride=32 * 128,
