@@ -2,11 +2,18 @@
 //!
 //! The targets in `fuzz/` call these, and so does the test below, on mutations of their seeds.
 
+use std::path::Path;
+
+use indicatif::ProgressBar;
+
 use crate::divergence::Level;
+use crate::emulator::{Device, Settings};
+use crate::gpu::ptx::Module;
 use crate::input;
-use crate::machine::{Effect, Gpu, asm};
-use crate::measure;
+use crate::machine::{Effect, asm};
+use crate::measure::Assembly;
 use crate::options::Options;
+use crate::options::launch::{Array, Contents, LaunchFile};
 use crate::tune::Tuning;
 
 /// Lines of `NAME=VALUE`. A refused value changes nothing, and an accepted one prints as itself.
@@ -61,13 +68,50 @@ pub fn tuning(bytes: &[u8]) {
     }
 }
 
-/// PTX, ptxas's log and nvdisasm's listing, all in one text. No kernel is made up.
+/// PTX, then a line of `==`, then ptxas's log and nvdisasm's listing in one. No kernel is made up.
 pub fn tool_output(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    let gpu = Gpu::named("sm_90");
-    for kernel in measure::read_reports(&text, gpu, &text, Some(&text)).into_iter().flatten() {
-        assert!(text.contains(&kernel.name) && kernel.warps <= gpu.max_warps);
+    let (ptx, reports) = text.split_once("==").unwrap_or((&text, &text));
+    let Ok(module) = Module::parse(ptx) else { return };
+    let assembly = Assembly::from_reports(&module, reports, reports);
+    for kernel in assembly.measurements(None).into_iter().flatten() {
+        assert!(reports.contains(&kernel.name) && kernel.warps <= module.gpu().max_warps);
     }
+}
+
+/// PTX, then a line of `==`, then a launch file. It runs or gets a message, and `--check` changes no count.
+pub fn emulator(bytes: &[u8]) {
+    const MOST: u64 = 1 << 16;
+    let text = String::from_utf8_lossy(bytes);
+    let Some((ptx, launches)) = text.split_once("==") else { return };
+    let (Ok(module), Ok(mut file)) =
+        (Module::parse(ptx), LaunchFile::parse(launches, Path::new("")))
+    else {
+        return;
+    };
+    // Large runs are slow, and files are not the fuzzer's to open.
+    let is_small = |array: &Array| match array.contents {
+        Contents::Made { length, .. } => length <= MOST,
+        ref other => matches!(other, Contents::Value(_)),
+    };
+    let kernels: Vec<&str> = module.kernels().map(|kernel| kernel.name).collect();
+    if file.resolve(&kernels, str::to_owned).is_err()
+        || !file.arrays.values().all(is_small)
+        || module.variables.iter().any(|variable| variable.bytes() > MOST)
+        || file.launches[0].grid.is_some_and(|grid| grid.count() > 8)
+    {
+        return;
+    }
+    let run = |is_checked| {
+        let mut device = Device::new(&module, &file, is_checked).ok()?;
+        let kernel = device.prepare(&file.launches[0], None).ok()?;
+        let progress = &ProgressBar::hidden();
+        let settings =
+            Settings { max_instructions: 2000, sampling: None, progress, print: &|_| {} };
+        device.run(&kernel, &settings).ok().map(|profile| profile.warp_instructions)
+    };
+    let (plain, checked) = (run(false), run(true));
+    assert!(checked.is_none() || checked == plain);
 }
 
 /// A file that is not IR. Its explanation is short, and safe to print on a terminal.
@@ -101,11 +145,12 @@ mod tests {
     #[test]
     fn every_property_holds_on_the_seeds_and_their_mutations() {
         type Property = fn(&[u8]);
-        let properties: [(&str, Property); 5] = [
+        let properties: [(&str, Property); 6] = [
             ("options", super::options),
             ("assembly", super::assembly),
             ("tuning", super::tuning),
             ("tool_output", super::tool_output),
+            ("emulator", super::emulator),
             ("input", super::input),
         ];
         for (name, property) in properties {

@@ -1,8 +1,11 @@
 //! `heddle check`.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use super::input::AnalysisInput;
+use super::launch::Launches;
 use super::{Failure, files};
 use crate::check::{self, Policy, Severity};
 use crate::explain::{Explainer, Step};
@@ -17,6 +20,9 @@ const MAX_STEPS: usize = 256;
 pub struct Arguments {
     #[command(flatten)]
     input: AnalysisInput,
+    /// A launch file, which gives each kernel's block shape
+    #[arg(long, value_name = "FILE")]
+    launch: Option<PathBuf>,
     /// Keep quiet about divergent-barrier, divergent-warp-op, uncoalesced-access or bank-conflict
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     allow: Vec<Kind>,
@@ -45,7 +51,12 @@ struct Document<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (functions, names) = arguments.input.read()?;
+    let (mut functions, names) = arguments.input.read()?;
+    if let Some(path) = &arguments.launch {
+        let kernels = functions.iter().filter(|function| function.is_kernel);
+        let kernels: Vec<String> = kernels.map(|kernel| kernel.name.clone()).collect();
+        Launches::read(path, &kernels)?.shape_blocks(&mut functions);
+    }
     let checked = check::check(
         &functions,
         arguments.input.block_dim,

@@ -11,8 +11,9 @@ use super::{Failure, files};
 use crate::emulator::{self, Counter, Device, Profile, Sampling, Settings};
 use crate::gpu::ptx::Module;
 use crate::measure::{Assembly, Estimate};
+use crate::options::BlockShape;
 use crate::options::launch::LaunchFile;
-use crate::{limits, llvm};
+use crate::{ir, limits, llvm};
 
 /// A launch file whose kernels are named by their symbols.
 pub struct Launches {
@@ -60,6 +61,15 @@ impl Launches {
 
     pub fn for_module(path: &Path, module: &Module) -> Result<Launches, Failure> {
         Launches::read(path, &module.kernels().map(|kernel| kernel.name.into()).collect::<Vec<_>>())
+    }
+
+    /// Gives a kernel that declares no shape for its blocks that of its first launch.
+    pub fn shape_blocks(&self, functions: &mut [ir::Function]) {
+        for function in functions {
+            let launch = self.file.first_of(&function.name);
+            function.block_shape =
+                function.block_shape.or(launch.map(|launch| BlockShape(launch.block.0)));
+        }
     }
 
     /// Each once.

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::build::{BuildArguments, Builder};
+use super::launch::{self, EmulatorArguments, Launches, Outcome, Purpose};
 use super::{Failure, files};
 use crate::check::{self, Policy};
 use crate::divergence::{Analysis, Assumptions};
 use crate::explain::Explainer;
-use crate::html::{self, Page, Section, Version};
+use crate::html::{self, Page, Section, Timing, Version};
 use crate::llvm::{self, Context};
 use crate::machine::Profile;
-use crate::measure::{self, Measurement, Toolkit};
+use crate::measure::{self, Assembly, Estimate, Measurement, Toolkit};
 use crate::options::Options;
 use crate::session::Session;
 use crate::symbol::ptx_name;
@@ -24,12 +25,15 @@ pub struct Arguments {
     output: Option<PathBuf>,
     #[command(flatten)]
     build: BuildArguments,
+    #[command(flatten)]
+    emulator: EmulatorArguments,
 }
 
 /// One compilation of the input, by each function's name in the PTX.
 struct Build {
     profiles: BTreeMap<String, Profile>,
     measurements: Result<BTreeMap<String, Measurement>, String>,
+    ptx: String,
 }
 
 impl Build {
@@ -40,10 +44,11 @@ impl Build {
     ) -> Result<Build, String> {
         session.collect_profiles();
         let ptx = builder.build(&session, false)?.into_text()?;
+        let launches = builder.launches.as_ref().map(|launches| &launches.file);
         let measured = toolkit
             .as_ref()
             .map_err(String::clone)
-            .and_then(|toolkit| measure::measure(toolkit, &ptx, &[], None));
+            .and_then(|toolkit| measure::measure(toolkit, &ptx, &[], launches));
         Ok(Build {
             profiles: session
                 .profiles()
@@ -51,7 +56,40 @@ impl Build {
                 .unwrap_or_default(),
             measurements: measured
                 .map(|all| all.into_iter().map(|kernel| (kernel.name.clone(), kernel)).collect()),
+            ptx,
         })
+    }
+
+    /// Of each launch. `name` is the PTX's, for messages.
+    fn timings(
+        &self,
+        launches: &Launches,
+        toolkit: &Toolkit,
+        emulator: &EmulatorArguments,
+        name: &str,
+    ) -> Result<Vec<Timing>, Failure> {
+        let module = launch::parse_ptx(&self.ptx, name)?;
+        let assembly =
+            Assembly::new(toolkit, &module, &launches.kernels(), true).map_err(Failure::Input)?;
+        let (_, outcomes) =
+            launches.run((&module, name), Some(&assembly), emulator, Purpose::Estimate(None))?;
+        let timing = |outcome: Outcome| {
+            let estimate = outcome
+                .estimate
+                .ok_or_else(|| Failure::Input(format!("{name} has no estimate")))?;
+            let mut lines = BTreeMap::new();
+            for instruction in module.instructions() {
+                if let Some((source, share)) =
+                    instruction.source.zip(estimate.shares.get(&instruction.number))
+                    && let Some(file) = module.files.get(&source.file)
+                {
+                    *lines.entry((file.clone(), source.line)).or_default() += share;
+                }
+            }
+            let Estimate { microseconds, bound, instructions, .. } = estimate;
+            Ok(Timing { microseconds, bound, sass_instructions: instructions, lines })
+        };
+        outcomes.into_iter().map(timing).collect()
     }
 
     fn version(&self, function: &str, is_measured: bool) -> Version<'_> {
@@ -64,6 +102,30 @@ impl Build {
     }
 }
 
+/// Empty unless there are launches to run, and the tools for an estimate.
+fn time_launches(
+    builder: &Builder,
+    arguments: &Arguments,
+    [before, after]: [&Build; 2],
+) -> Result<Vec<html::Launch>, Failure> {
+    let Some(launches) = builder.launches.as_ref().filter(|launches| launches.file.has_grids())
+    else {
+        return Ok(vec![]);
+    };
+    let toolkit = match Toolkit::find() {
+        Ok(toolkit) => toolkit,
+        Err(reason) => {
+            eprintln!("heddle: note: the report has no estimate of time: {reason}");
+            return Ok(vec![]);
+        }
+    };
+    let before = before.timings(launches, &toolkit, &arguments.emulator, "stock LLVM's PTX")?;
+    let after = after.timings(launches, &toolkit, &arguments.emulator, "Heddle's PTX")?;
+    let kernels = launches.file.launches.iter().map(|launch| llvm::short_name(&launch.kernel));
+    let timed = kernels.zip(before.into_iter().zip(after));
+    Ok(timed.map(|(kernel, (before, after))| html::Launch { kernel, before, after }).collect())
+}
+
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let options = arguments.build.options()?;
     let path = arguments.build.output(arguments.output.as_deref(), "html");
@@ -72,8 +134,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (module, target) = builder.parse(&context).map_err(Failure::Input)?;
 
     let toolkit = Toolkit::find_assembler();
-    let stock = Session::new(Options::stock(), None);
-    let ours = Session::new(options.clone(), builder.tuning.clone());
+    let stock = builder.session(Options::stock(), None);
+    let ours = builder.session(options.clone(), builder.tuning.clone());
     let (before, after) = rayon::join(
         || Build::run(&builder, stock, &toolkit),
         || Build::run(&builder, ours, &toolkit),
@@ -84,7 +146,12 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         eprintln!("heddle: note: the report's figures are estimates: {reason}");
     }
 
-    let (functions, names) = module.functions();
+    let launches = time_launches(&builder, arguments, [&before, &after])?;
+
+    let (mut functions, names) = module.functions();
+    if let Some(launches) = &builder.launches {
+        launches.shape_blocks(&mut functions);
+    }
     let analyses = Analysis::together(&functions, Assumptions::from(&options));
     let checked = check::check(&functions, options.block_dim, &Policy::from(&options));
     let mut sections: Vec<Section> = analyses
@@ -107,6 +174,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         gpu: &target.gpu,
         unmeasured: unmeasured.map(String::as_str),
         sections,
+        launches,
     };
     files::write_outputs(vec![(&path, Box::new(html::render(&page).as_bytes()))])
 }

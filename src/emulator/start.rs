@@ -6,8 +6,6 @@ use crate::gpu::ptx::Function;
 use crate::gpu::{Gpu, LaunchBounds, Occupancy};
 use crate::options::launch::{Extent, Launch, Value};
 
-const MAX_THREADS: u64 = 1024;
-const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
 
@@ -74,11 +72,6 @@ impl Limits<'_> {
 
     fn require_block(&self, block: Extent) -> Result<(), String> {
         let threads = block.count();
-        if threads > MAX_THREADS || block.0.iter().zip(MAX_BLOCK).any(|(&size, most)| size > most) {
-            return Err(format!(
-                "a block is at most {MAX_BLOCK:?}, and {MAX_THREADS} threads in all"
-            ));
-        }
         if let Some(sizes) = self.kernel.directives.get("reqntid")
             && Extent::try_from(sizes.clone()) != Ok(block)
         {

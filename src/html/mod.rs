@@ -6,12 +6,16 @@ mod chart;
 mod figures;
 mod flow;
 mod tables;
+mod time;
+
+pub use time::{Launch, Timing};
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::check::Finding;
 use crate::divergence::Level;
 use crate::explain::Explainer;
+use crate::gpu::Gpu;
 use crate::ir::Location;
 use crate::machine::Profile;
 use crate::measure::Measurement;
@@ -26,6 +30,7 @@ pub struct Page<'a> {
     /// Why ptxas gave no figures, if it did not.
     pub unmeasured: Option<&'a str>,
     pub sections: Vec<Section<'a>>,
+    pub launches: Vec<Launch>,
 }
 
 /// One function.
@@ -88,6 +93,9 @@ pub fn render(page: &Page) -> String {
                 h1 { (page.file) }
                 (introduction(page))
                 (overview(&page.sections))
+                @if !page.launches.is_empty() {
+                    (time::render(&page.launches, Gpu::named(page.gpu).card.name, &sources))
+                }
                 @for (index, function) in page.sections.iter().enumerate() {
                     (section(index, function, &sources))
                 }
@@ -102,7 +110,7 @@ fn introduction(page: &Page) -> Markup {
         p.quiet {
             "Stock LLVM → Heddle " (env!("CARGO_PKG_VERSION")) ", for " (page.gpu) ". "
             @if page.unmeasured.is_none() { "The kernels' figures are ptxas's. " }
-            "Warps are those that the registers allow on one multiprocessor; more are not always faster."
+            "Warps are those that can be resident on one multiprocessor; more are not always faster."
         }
         @if let Some(reason) = page.unmeasured {
             p.notice { strong { "Registers, spills and warps are estimates" } ", marked ≈: " (reason) }

@@ -98,11 +98,11 @@ pub fn findings(explainer: &Explainer, findings: &[Finding], sources: &Sources) 
     }
 }
 
-fn place(location: &Location) -> Markup {
+pub fn place(location: &Location) -> Markup {
     html! { span title=(location) { (short_place(location)) } }
 }
 
-fn excerpt(location: Option<&Location>, sources: &Sources) -> Markup {
+pub fn excerpt(location: Option<&Location>, sources: &Sources) -> Markup {
     let line = location.and_then(|at| sources.line(at));
     html! { @if let Some(line) = line { code { (line.trim().chars().take(MAX_COLUMNS).collect::<String>()) } } }
 }

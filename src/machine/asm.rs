@@ -7,39 +7,33 @@
 use super::effects::{by_mnemonic, read_special};
 use super::{Class, Effect, Operation};
 use crate::divergence::{Level, special_register};
-
-struct Statement<'a> {
-    is_guarded: bool,
-    mnemonic: &'a str,
-    operands: &'a str,
-}
+use crate::gpu::ptx::{self, Instruction, Operand, Statement};
 
 /// The statements of a piece of asm, and the registers that it declares.
 #[derive(Default)]
 struct Assembly<'a> {
-    statements: Vec<Statement<'a>>,
+    statements: Vec<Instruction<'a>>,
     locals: Vec<&'a str>,
 }
 
 /// The operation of asm whose first `results` operands are outputs.
 pub fn classify(text: &str, results: usize, is_ordered: bool) -> Operation {
-    let text = strip_comments(text);
-    let Some(assembly) = text.as_deref().and_then(parse) else { return Operation::UNKNOWN };
+    let Some(assembly) = parse(text) else { return Operation::UNKNOWN };
     let mut whole = Operation::new(Effect::Pure, Class::Copy);
     let mut is_understood = !is_ordered && !assembly.statements.is_empty();
     for statement in &assembly.statements {
-        let part = statement.operation();
+        let part = operation(statement);
         if part.effect == Effect::Boundary {
             return part;
         }
         is_understood &= matches!(part.effect, Effect::Pure | Effect::Pinned)
-            && statement.is_self_contained(results, &assembly.locals);
+            && is_self_contained(statement, results, &assembly.locals);
         // A guarded write may not happen, so the old carry may come through.
-        whole.reads_carry |=
-            (part.reads_carry || part.writes_carry && statement.is_guarded) && !whole.writes_carry;
+        whole.reads_carry |= (part.reads_carry || part.writes_carry && statement.guard.is_some())
+            && !whole.writes_carry;
         whole.writes_carry |= part.writes_carry;
         whole.may_fuse |= part.may_fuse;
-        if part.effect == Effect::Pinned || statement.is_guarded {
+        if part.effect == Effect::Pinned || statement.guard.is_some() {
             whole.effect = Effect::Pinned;
         }
         if weight(part.class) > weight(whole.class) {
@@ -58,33 +52,30 @@ pub fn classify(text: &str, results: usize, is_ordered: bool) -> Operation {
 
 /// The least that the results of asm vary between threads, whatever its operands do.
 pub fn variation(text: &str, results: usize) -> Level {
-    let text = strip_comments(text);
-    let Some(Assembly { statements, locals }) = text.as_deref().and_then(parse) else {
+    let Some(Assembly { statements, locals }) = parse(text) else {
         return Level::Divergent;
     };
     let mut written: Vec<&str> = vec![];
     let mut level = Level::Grid;
     for statement in &statements {
-        let (operation, parts) =
-            (statement.operation(), statement.mnemonic.split('.').collect::<Vec<_>>());
-        let is_plain_load = parts[0] == "ld"
+        let (operation, parts) = (operation(statement), &statement.modifiers);
+        let is_plain_load = statement.opcode == "ld"
             && parts.iter().any(|&part| part == "global" || part.starts_with("shared"))
             && !parts.iter().any(|part| ["volatile", "relaxed", "acquire", "mmio"].contains(part));
         let is_arithmetic =
             matches!(operation.effect, Effect::Pure | Effect::Pinned) && !operation.reads_carry;
         // What a guarded statement does not write must have a value from before.
-        let targets = statement.sides().into_iter().flat_map(|(written, _)| words(written));
+        let targets = statement.operands.first().map(Operand::names).unwrap_or_default();
         let is_total =
-            !statement.is_guarded || targets.clone().all(|target| written.contains(&target));
+            statement.guard.is_none() || targets.iter().all(|target| written.contains(target));
         if !((is_plain_load || is_arithmetic)
             && is_total
-            && statement.is_self_contained(results, &locals))
+            && is_self_contained(statement, results, &locals))
         {
             return Level::Divergent;
         }
         written.extend(targets);
-        let specials =
-            words(statement.operands).filter_map(|word| special_register(word.strip_prefix('%')?));
+        let specials = specials(statement).filter_map(special_register);
         level = specials.chain(is_plain_load.then_some(Level::Warp)).fold(level, Level::max);
     }
     if (0..results).all(|index| written.contains(&format!("${index}").as_str())) {
@@ -107,102 +98,64 @@ fn weight(class: Class) -> u8 {
     }
 }
 
-/// Fails on a comment that does not end here, and so hides some of the code that follows.
-fn strip_comments(mut text: &str) -> Option<String> {
-    let mut code = String::new();
-    while let Some(slash) = text.find('/') {
-        let (before, rest) = text.split_at(slash);
-        code += before;
-        let end = match rest.as_bytes().get(1) {
-            Some(b'/') => "\n",
-            Some(b'*') => "*/",
-            _ => {
-                code.push('/');
-                text = &rest[1..];
-                continue;
-            }
-        };
-        code.push(' ');
-        text = rest[2..].split_once(end).map(|(_, after)| after).or((end == "\n").then_some(""))?;
-    }
-    Some(code + text)
-}
-
 /// Fails on labels, on directives other than a scoped `.reg`, on unbalanced scopes, and on a
-/// statement that does not end here.
+/// statement or a comment that does not end here.
 fn parse(text: &str) -> Option<Assembly<'_>> {
-    let mut assembly = Assembly::default();
-    let mut depth = 0_usize;
-    let is_between = |c: char| c.is_whitespace() || "{}".contains(c);
-    if !text.rsplit(';').next()?.chars().all(is_between) {
-        return None;
-    }
-    for piece in text.split(';') {
-        let statement = piece.trim_start_matches(is_between);
-        for brace in piece[..piece.len() - statement.len()].chars() {
-            depth =
-                depth.checked_add_signed(isize::from(brace == '{') - isize::from(brace == '}'))?;
-        }
-        let (mut mnemonic, mut operands) = split_word(statement);
-        let is_guarded = mnemonic.starts_with('@');
-        if is_guarded {
-            (mnemonic, operands) = split_word(operands);
-        }
-        if mnemonic.starts_with(".reg") && depth > 0 {
-            assembly.locals.extend(words(operands).filter(|word| !word.starts_with('.')));
-        } else if mnemonic.starts_with('.') || mnemonic.replace("::", "").contains(':') {
-            return None;
-        } else if !mnemonic.is_empty() {
-            assembly.statements.push(Statement { is_guarded, mnemonic, operands });
-            // A guard that is not an operand must be one of the asm's own registers.
-            let guard = words(statement).next().filter(|_| is_guarded);
-            if guard.is_some_and(|name| !name.starts_with('$') && !assembly.locals.contains(&name))
-            {
-                return None;
+    let (mut assembly, mut depth) = (Assembly::default(), 0_usize);
+    for statement in ptx::parse_fragment(text).ok()? {
+        match statement {
+            Statement::Open => depth += 1,
+            Statement::Close => depth -= 1,
+            Statement::Variable(register) if register.space.is_none() && depth > 0 => {
+                assembly.locals.push(register.name);
             }
+            Statement::Instruction(instruction) => {
+                // A guard that is not an operand must be one of the asm's own registers.
+                let is_foreign =
+                    |name| operand_number(name).is_none() && !assembly.locals.contains(&name);
+                if instruction.guard.iter().flat_map(Operand::names).any(is_foreign) {
+                    return None;
+                }
+                assembly.statements.push(instruction);
+            }
+            _ => return None,
         }
     }
-    (depth == 0).then_some(assembly)
+    Some(assembly)
 }
 
-fn split_word(text: &str) -> (&str, &str) {
-    let text = text.trim();
-    text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))
+/// 1 for `$1`.
+fn operand_number(name: &str) -> Option<usize> {
+    name.strip_prefix('$')?.parse().ok()
 }
 
-/// The names, operands and numbers in a piece of text.
-fn words(text: &str) -> impl Iterator<Item = &str> + Clone {
-    text.split(|c: char| !c.is_alphanumeric() && !"$%_.".contains(c)).filter(|w| !w.is_empty())
+/// The names in its operands that start with `%`, less that.
+fn specials<'a>(statement: &Instruction<'a>) -> impl Iterator<Item = &'a str> {
+    statement.operands.iter().flat_map(Operand::names).filter_map(|name| name.strip_prefix('%'))
 }
 
-impl Statement<'_> {
-    fn operation(&self) -> Operation {
-        let special = words(self.operands).find_map(|word| word.strip_prefix('%'));
-        match special {
-            _ if !self.mnemonic.starts_with("mov.") => by_mnemonic(self.mnemonic, ""),
-            Some(register) => read_special(register),
-            None => Operation::new(Effect::Pure, Class::Copy),
-        }
+fn operation(statement: &Instruction) -> Operation {
+    match specials(statement).next() {
+        _ if statement.opcode != "mov" => by_mnemonic(&statement.mnemonic(), ""),
+        Some(register) => read_special(register),
+        None => Operation::new(Effect::Pure, Class::Copy),
     }
+}
 
-    /// The operand that is written, and those that are read.
-    fn sides(&self) -> Option<(&str, &str)> {
-        let operands = self.operands.trim_start();
-        operands.split_once(if operands.starts_with('{') { '}' } else { ',' })
-    }
-
-    fn is_self_contained(&self, results: usize, locals: &[&str]) -> bool {
-        let Some((written, read)) = self.sides() else { return false };
-        let operand = |word: &str| word.strip_prefix('$')?.parse::<usize>().ok();
-        words(written).all(|word| {
-            word == "_" || locals.contains(&word) || operand(word).is_some_and(|n| n < results)
-        }) && words(read).all(|word| {
-            locals.contains(&word)
-                || operand(word).is_some()
-                || word.starts_with(|c: char| c.is_ascii_digit())
-                || word.strip_prefix('%').is_some_and(|r| read_special(r).effect == Effect::Pure)
-        })
-    }
+fn is_self_contained(statement: &Instruction, results: usize, locals: &[&str]) -> bool {
+    let [written, read @ ..] = &statement.operands[..] else { return false };
+    let may_write = |name| {
+        name == "_" || locals.contains(&name) || operand_number(name).is_some_and(|n| n < results)
+    };
+    let may_read = |name: &str| {
+        locals.contains(&name)
+            || operand_number(name).is_some()
+            || name.strip_prefix('%').is_some_and(|r| read_special(r).effect == Effect::Pure)
+    };
+    !read.is_empty()
+        && !statement.operands.contains(&Operand::Unread)
+        && written.names().into_iter().all(may_write)
+        && read.iter().flat_map(Operand::names).all(may_read)
 }
 
 #[cfg(test)]

@@ -28,17 +28,20 @@ pub fn registers(peak: u32) -> u32 {
     in_registers(peak) + OVERHEAD
 }
 
+/// The mean of a function of ptxas's registers, over the forecast's error.
+pub fn mean(peak: u32, function: impl Fn(f64) -> f64) -> f64 {
+    let forecast = f64::from(peak) / f64::from(REGISTER) + f64::from(OVERHEAD);
+    ERRORS.iter().map(|error| function(forecast * error)).sum::<f64>() / ERRORS.len() as f64
+}
+
 /// The expected logarithm of the resident warps. Only differences between values mean anything.
 pub fn merit(occupancy: &Occupancy, peak: u32) -> f64 {
-    let forecast = f64::from(peak) / f64::from(REGISTER) + f64::from(OVERHEAD);
     let cap = f64::from(occupancy.register_cap());
-    let log_warps = |error: &f64| {
-        let wanted = forecast * error;
+    mean(peak, |wanted| {
+        let warps = occupancy.warps(wanted.min(cap).ceil() as u32).max(1);
         // Past the cap ptxas spills, which counts as if occupancy went on falling.
-        (f64::from(occupancy.warps(wanted.min(cap).ceil() as u32).max(1)) / (wanted / cap).max(1.0))
-            .ln()
-    };
-    ERRORS.iter().map(log_warps).sum::<f64>() / ERRORS.len() as f64
+        (f64::from(warps) / (wanted / cap).max(1.0)).ln()
+    })
 }
 
 /// Whether fewer registers would neither bring warps nor avoid spills, if the forecast is right.

@@ -3,6 +3,7 @@
 pub mod asm;
 #[cfg(test)]
 pub mod builder;
+pub mod cost;
 mod edit;
 pub mod effects;
 pub mod forecast;

@@ -101,7 +101,15 @@ fn work_by_origin(
     let mut by_origin: BTreeMap<Option<Number>, Work> = BTreeMap::new();
     for (index, instruction) in code.instructions.iter().enumerate() {
         let work = Work { latency: cycles[index], ..works[index] };
-        by_origin.entry(instruction.origin).or_default().add(&work, runs[index]);
+        let (Instruction { mnemonic, operands, origin, .. }, (runs, cycles)) =
+            (instruction, (runs[index], cycles[index]));
+        let wanted = origin
+            .and_then(|number| profile.instructions.get(&number))
+            .map_or(0.0, |executed| executed.runs.warps);
+        log::debug!(
+            "{runs:12.0} runs ({wanted:12.0} in PTX) {cycles:6.1} cycles: {mnemonic} {operands}"
+        );
+        by_origin.entry(instruction.origin).or_default().add(&work, runs);
     }
     for (&number, executed) in &profile.instructions {
         let work = by_origin.entry(Some(number)).or_default();

@@ -1,22 +1,16 @@
-//! What code costs: half by its size, and half by its work, in which loops count more.
+//! An instruction's share of its function: half by size, and half by the static cost's issue slots.
 
 use index_vec::IndexVec;
 
 use crate::graph::{Block, Flow};
-use crate::machine::Function;
-
-/// How many times a loop is taken to run. Deeper loops than the last count no more.
-const TRIPS: [u64; 5] = [1, 4, 16, 64, 256];
+use crate::machine::{Function, cost};
 
 /// The cost of one instruction in each block, as a share of the original function.
 pub struct Costs(IndexVec<Block, f64>);
 
 impl Costs {
     pub fn new(function: &Function, flow: &Flow) -> Costs {
-        let runs = |block: Block| {
-            let depth = flow.loops.depth(block) + u32::from(flow.acyclic.cycle_of(block).is_some());
-            TRIPS[(depth as usize).min(TRIPS.len() - 1)] as f64
-        };
+        let runs = |block| cost::runs(flow, block);
         let (mut size, mut work) = (1.0, 1.0);
         for (block, inst) in function.placed() {
             size += f64::from(function.size(inst));

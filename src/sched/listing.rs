@@ -8,7 +8,7 @@ use petgraph::graph::{DiGraph, EdgeReference, NodeIndex};
 use petgraph::visit::EdgeRef;
 use rustc_hash::FxBuildHasher;
 
-use super::cost::Cost;
+use super::cost;
 use super::dag::{Dependence, Edge, Node};
 use super::progress::Clock;
 use super::region::Region;
@@ -40,7 +40,7 @@ pub fn table(function: &Function, region: &Region, order: &[Node], limit: u32) -
         );
     }
     let [before, after] =
-        [&region.original_order(), order].map(|order| Cost::of(region, order, limit).0);
+        [&region.original_order(), order].map(|order| cost::cycles(function, region, order, limit));
     _ = writeln!(
         table,
         "  {} cycles; cost {after:.2}, in the original order {before:.2}",

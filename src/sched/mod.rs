@@ -22,7 +22,6 @@ mod superiority;
 
 use std::cmp::Reverse;
 
-use cost::Cost;
 use dag::Node;
 use problem::{Problem, problems};
 
@@ -156,8 +155,8 @@ fn improve(
             "to hide latency",
         ),
     };
-    (helps && Cost::of(region, &order, limit) < Cost::of(region, &original, limit))
-        .then_some((order, reason))
+    let cost = |order| cost::cycles(problem.function, region, order, limit);
+    (helps && cost(&order) < cost(&original)).then_some((order, reason))
 }
 
 /// Serves `--stats` and the printing options. `order` is none if the region stays as it was.

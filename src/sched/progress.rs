@@ -107,22 +107,12 @@ pub struct Clock<'a> {
     pub now: u32,
     /// When all that has issued will have finished.
     pub finish: u32,
-    /// The cycles lost so far to busy units alone.
-    pub unit_stalls: u32,
 }
 
 impl<'a> Clock<'a> {
     pub fn new(dag: &'a Dag, direction: Direction) -> Clock<'a> {
         let operands_ready = dag.map(0);
-        Clock {
-            dag,
-            direction,
-            operands_ready,
-            unit_free: [0; Unit::COUNT],
-            now: 0,
-            finish: 0,
-            unit_stalls: 0,
-        }
+        Clock { dag, direction, operands_ready, unit_free: [0; Unit::COUNT], now: 0, finish: 0 }
     }
 
     /// The cycles that issue would stand still for the operands of `node`, if it were next.
@@ -142,7 +132,6 @@ impl<'a> Clock<'a> {
     pub fn issue(&mut self, node: Node) -> u32 {
         let timing = self.dag.timing[node];
         let cycle = self.operands_ready[node].max(self.now + self.unit_wait(node));
-        self.unit_stalls += self.unit_wait(node).saturating_sub(self.operand_wait(node));
         if let Some((unit, cycles)) = timing.reservation {
             self.unit_free[unit as usize] = cycle + cycles;
         }

@@ -88,8 +88,4 @@ impl Integer {
         let least = if self.is_signed { -(1 << (self.bits - 1)) } else { 0 };
         value.clamp(least, least + i128::from(low_bits(self.bits))) as u64
     }
-
-    pub fn unsigned(self) -> Integer {
-        Integer { is_signed: false, ..self }
-    }
 }

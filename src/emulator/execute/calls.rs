@@ -237,9 +237,13 @@ impl Turn<'_, '_> {
                 after.find(|c: char| !"0123456789+-#.* hlzjt".contains(c)).map_or(0, |at| at + 1);
             let Some(directive) = rest.get(text.len()..text.len() + 1 + length) else { break };
             rest = &after[length..];
+            if directive == "%%" {
+                self.block.output.push('%');
+                continue;
+            }
             let elements = parse_format_string(directive).unwrap_or_default();
             let &[FormatElement::Format(mut conversion)] = &elements[..] else {
-                self.block.output += if directive == "%%" { "%" } else { directive };
+                self.block.output += directive;
                 continue;
             };
             for number in [&mut conversion.width, &mut conversion.precision] {

@@ -10,8 +10,6 @@ use crate::emulator::program::{Access, AsyncCopy, Atomic, Order, Pc};
 use crate::emulator::registers::{LANES, Mask, Slot, first_lane, lanes, lanes_where};
 use crate::gpu::Space;
 
-/// The widest access, and room to take its last element as a whole word.
-const BUFFER: usize = 32 + 8;
 const ROW_BYTES: usize = 16;
 const MATRIX_ROWS: usize = 8;
 
@@ -24,23 +22,32 @@ pub struct PendingCopy {
     group: usize,
 }
 
-/// Calls a method with the size of an access as a constant, which makes its copies single moves.
-macro_rules! with_size {
+/// Calls a method with the size and the count of an access's elements as constants, which makes its
+/// copies single moves.
+macro_rules! with_shape {
     ($turn:ident.$method:ident($access:ident, $request:expr)) => {
-        match $access.total_bytes() {
-            1 => $turn.$method::<1>($access, $request),
-            2 => $turn.$method::<2>($access, $request),
-            4 => $turn.$method::<4>($access, $request),
-            8 => $turn.$method::<8>($access, $request),
-            16 => $turn.$method::<16>($access, $request),
-            _ => $turn.$method::<32>($access, $request),
+        match $access.bytes {
+            1 => with_shape!($turn.$method($access, $request), 1),
+            2 => with_shape!($turn.$method($access, $request), 2),
+            4 => with_shape!($turn.$method($access, $request), 4),
+            _ => with_shape!($turn.$method($access, $request), 8),
+        }
+    };
+    ($turn:ident.$method:ident($access:ident, $request:expr), $bytes:literal) => {
+        match $access.registers.len() {
+            1 => $turn.$method::<$bytes, 1>($access, $request),
+            2 => $turn.$method::<$bytes, 2>($access, $request),
+            4 => $turn.$method::<$bytes, 4>($access, $request),
+            _ => $turn.$method::<$bytes, 8>($access, $request),
         }
     };
 }
 
 #[inline(always)]
-fn word(bytes: &[u8]) -> u64 {
-    bytes.first_chunk().copied().map_or(0, u64::from_le_bytes)
+fn word<const BYTES: usize>(bytes: [u8; BYTES]) -> u64 {
+    let mut word = [0; 8];
+    word[..BYTES].copy_from_slice(&bytes);
+    u64::from_le_bytes(word)
 }
 
 impl Turn<'_, '_> {
@@ -60,7 +67,7 @@ impl Turn<'_, '_> {
         let mut request = Request::new(pc, readers, access.total_bytes(), false);
         self.prepare(&mut request, access)?;
         self.check_read(&request, access)?;
-        with_size!(self.gather(access, &request));
+        with_shape!(self.gather(access, &request));
         for &slot in access.registers.iter().filter(|_| is_uniform) {
             let value = self.warp.registers[slot][first];
             self.warp.registers.map(active, slot, [], |[]| value);
@@ -80,20 +87,18 @@ impl Turn<'_, '_> {
         }
     }
 
-    fn gather<const BYTES: usize>(&mut self, access: &Access, request: &Request) {
-        let mask = low_bits(8 * access.bytes as u32);
-        let sign = u64::from(access.is_signed) << (8 * access.bytes - 1);
-        let slots = &access.registers[..];
+    fn gather<const BYTES: usize, const COUNT: usize>(
+        &mut self,
+        access: &Access,
+        request: &Request,
+    ) {
+        let sign = u64::from(access.is_signed) << (8 * BYTES - 1);
+        let slots: [Slot; COUNT] = std::array::from_fn(|index| access.registers[index]);
         for lane in lanes(request.active) {
-            let mut buffer = [0; BUFFER];
-            self.read(request.places[lane], lane, &mut buffer[..BYTES]);
-            if let [slot] = *slots {
-                self.warp.registers[slot][lane] = (word(&buffer) ^ sign).wrapping_sub(sign);
-                continue;
-            }
-            for (index, &slot) in slots.iter().enumerate() {
-                let value = word(&buffer[index * access.bytes..]) & mask;
-                self.warp.registers[slot][lane] = (value ^ sign).wrapping_sub(sign);
+            let mut elements = [[0; BYTES]; COUNT];
+            self.read(request.places[lane], lane, elements.as_flattened_mut());
+            for (slot, element) in slots.into_iter().zip(elements) {
+                self.warp.registers[slot][lane] = (word(element) ^ sign).wrapping_sub(sign);
             }
         }
     }
@@ -101,18 +106,27 @@ impl Turn<'_, '_> {
     pub fn store(&mut self, access: &Access, pc: Pc, active: Mask) -> Outcome {
         let mut request = Request::new(pc, active, access.total_bytes(), true);
         self.prepare(&mut request, access)?;
-        with_size!(self.scatter(access, &request))
+        with_shape!(self.scatter(access, &request))
     }
 
-    fn scatter<const BYTES: usize>(&mut self, access: &Access, request: &Request) -> Outcome {
-        let slots = &access.registers[..];
+    fn scatter<const BYTES: usize, const COUNT: usize>(
+        &mut self,
+        access: &Access,
+        request: &Request,
+    ) -> Outcome {
+        let slots: [Slot; COUNT] = std::array::from_fn(|index| access.registers[index]);
         for lane in lanes(request.active) {
-            let mut buffer = [0; BUFFER];
-            for (index, &slot) in slots.iter().enumerate() {
-                let value = self.warp.registers[slot][lane].to_le_bytes();
-                buffer[index * access.bytes..][..8].copy_from_slice(&value);
+            let mut elements = [[0; BYTES]; COUNT];
+            for (element, slot) in elements.iter_mut().zip(slots) {
+                element.copy_from_slice(&self.warp.registers[slot][lane].to_le_bytes()[..BYTES]);
             }
-            self.put(request.pc, request.places[lane], lane, &buffer[..BYTES], access.order)?;
+            self.put(
+                request.pc,
+                request.places[lane],
+                lane,
+                elements.as_flattened(),
+                access.order,
+            )?;
         }
         Ok(())
     }
@@ -152,11 +166,11 @@ impl Turn<'_, '_> {
                 let mut old = [0; 8];
                 self.read(place, lane, &mut old[..access.bytes]);
                 let new =
-                    (atomic.update)(word(&old), operands, space == Space::Global).to_le_bytes();
+                    (atomic.update)(word(old), operands, space == Space::Global).to_le_bytes();
                 if new[..access.bytes] != old[..access.bytes] {
                     self.write(place, lane, &new[..access.bytes]);
                 }
-                self.warp.registers[result][lane] = word(&old);
+                self.warp.registers[result][lane] = word(old);
             }
         }
         if !is_reduction {

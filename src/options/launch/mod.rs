@@ -18,6 +18,9 @@ use serde::Deserialize;
 use crate::gpu::BlockHint;
 
 const FORMAT: u64 = 1;
+/// Of a block: in all, and along z.
+const MAX_THREADS: u64 = 1024;
+const MAX_DEPTH: u32 = 64;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
@@ -74,7 +77,7 @@ impl Extent {
 
 impl Launch {
     pub fn hint(&self) -> BlockHint {
-        let threads = self.block.count().try_into().unwrap_or(u32::MAX);
+        let threads = self.block.count() as u32;
         BlockHint { threads, dynamic_shared_bytes: self.shared_bytes }
     }
 }
@@ -120,6 +123,14 @@ impl LaunchFile {
             }
         }
         for (index, launch) in self.launches.iter().enumerate() {
+            let block = launch.block;
+            if block.count() > MAX_THREADS || block.0[2] > MAX_DEPTH {
+                return Err(format!(
+                    "launches[{index}].block: a GPU would refuse to launch {}: a block has at most \
+                     {MAX_THREADS} threads, and {MAX_DEPTH} along z",
+                    launch.kernel
+                ));
+            }
             for (place, value) in launch.arguments.iter().enumerate() {
                 require_arrays(value, format!("launches[{index}].arguments[{place}]"))?;
             }
