@@ -96,8 +96,25 @@ def total(launches: list[dict[str, Any]]) -> Cost:
     return Cost(**{key: sum(launch[key] for launch in launches) for key in summed}, bound=longest["bound"])
 
 
+def samples(launches: list[dict[str, Any]]) -> set[int]:
+    """How many blocks ran, of each launch that was cut short, or else of the largest."""
+    short = {launch["sampled_blocks"] for launch in launches if launch["sampled_blocks"] < launch["blocks"]}
+    return short or {max(launch["blocks"] for launch in launches)}
+
+
 def estimate(workload: Workload, builds: dict[str, Build], folder: Path) -> dict[str, Cost]:
+    """Every build gets the first one's sample of blocks, or the estimates would differ for that alone."""
+    sample_flag: list[str] = []
+
     def measure(ptx: Path, launches: Path) -> Cost:
-        return total(json.loads(output(HEDDLE, "measure", ptx, "--launch", launches, "--json"))["launches"])
+        kernels = {f"--kernel={launch['kernel']}" for launch in json.loads(launches.read_text())["launches"]}
+        command: list[str | Path] = [HEDDLE, "measure", ptx, "--launch", launches, "--json", *sorted(kernels)]
+        found = json.loads(output(*command, *sample_flag))["launches"]
+        if not sample_flag:
+            sizes = samples(found)
+            sample_flag.append(f"--sample={max(sizes)}")
+            if len(sizes) > 1:
+                return measure(ptx, launches)
+        return total(found)
 
     return with_each_build(workload.problem(Size.FULL), builds, folder, measure)
