@@ -22,7 +22,7 @@ from workloads import launch_file
 from workloads.model import Problem, Size, Workload
 
 from .runner.listed import input_digest
-from .runner.manifest import Listed, ListedBuild, digest
+from .runner.manifest import REFERENCE, Listed, ListedBuild, digest
 from .toolchain import READELF, SM, Toolchain, run
 
 PACKAGE = Path(workloads.__file__).parent
@@ -83,14 +83,26 @@ class ListedBuilder:
                 np.save(self.bundle / files[-1], data)
         return files
 
-    def add_build(self, compiler: str, build: Build, timed_size: Size) -> ListedBuild:
+    def estimate(self, build: Build, size: Size, sample: int | None) -> launch_file.Json:
         def measure(out: Path) -> None:
-            cost = total(json.loads(self.heddle("measure", build, timed_size, "--json"))["launches"])
-            patterns = [launch.kernel for launch in self.problem(timed_size).launches]
-            out.write_text(json.dumps(asdict(cost) | {"patterns": patterns}))
+            patterns = [launch.kernel for launch in self.problem(size).launches]
+            flags = [f"--kernel={symbol}" for symbol in dict.fromkeys(map(build.symbol, patterns))]
+            flags += [f"--sample={sample}"] if sample else []
+            launches = json.loads(self.heddle("measure", build, size, "--json", *flags))["launches"]
+            cut_short = [one["sampled_blocks"] for one in launches if one["sampled_blocks"] < one["blocks"]]
+            blocks = max(cut_short or [one["blocks"] for one in launches])
+            out.write_text(json.dumps(asdict(total(launches)) | {"patterns": patterns, "sample": blocks}))
 
+        suffix = f"{size.value}.{sample or 'default'}.json"
+        found: launch_file.Json = json.loads(self.cached(build, suffix, measure).read_text())
+        return found
+
+    def add_build(self, compiler: str, build: Build, stock: Build, timed_size: Size) -> ListedBuild:
         emulated = self.emulated_outputs(build)
-        timed = json.loads(self.cached(build, f"{timed_size.value}.json", measure).read_text())
+        timed = self.estimate(stock, timed_size, None)
+        if digest(build.ptx) != digest(stock.ptx):
+            # On another sample of blocks, the builds' estimates would differ for that alone.
+            timed = self.estimate(build, timed_size, timed["sample"])
         patterns = [*timed["patterns"], *(launch.kernel for launch in self.problem(Size.SMALL).launches)]
         symbols = {pattern: build.symbol(pattern) for pattern in patterns}
         # A source can hold hundreds of kernels, so only these are assembled.
@@ -108,9 +120,10 @@ def add_listed(
     with tempfile.TemporaryDirectory(dir=tools.cache) as scratch:
         builder = ListedBuilder(tools, bundle, workload, Path(scratch))
         added = {
-            compiler: builder.add_build(compiler, build, timed_size) for compiler, build in compiled.items()
+            compiler: builder.add_build(compiler, build, compiled[REFERENCE], timed_size)
+            for compiler, build in compiled.items()
         }
-    shared_bytes = next(iter(compiled.values())).triton_shared_bytes
+    shared_bytes = compiled[REFERENCE].triton_shared_bytes
     scratch_pointers = 0 if shared_bytes is None else len(builds.TRITON_SCRATCH)
     return Listed(
         workload.name, added, input_digest(builder.problem(Size.SMALL)), shared_bytes, scratch_pointers
