@@ -96,7 +96,8 @@ impl<'a> Builder<'a> {
             options.tuning.as_deref(),
         ];
         files::require_distinct(&inputs.into_iter().flatten().collect::<Vec<_>>(), outputs)?;
-        let builder = Builder::with_input(arguments, files::read(&arguments.file.input)?, options)?;
+        llvm::set_llvm_flags(&arguments.llvm).map_err(Failure::Usage)?;
+        let builder = Builder::of(arguments, files::read(&arguments.file.input)?, options)?;
         files::require_writable(outputs)?;
         Ok(builder)
     }
@@ -108,6 +109,14 @@ impl<'a> Builder<'a> {
         options: &Options,
     ) -> Result<Builder<'a>, Failure> {
         llvm::set_llvm_flags(&arguments.llvm).map_err(Failure::Usage)?;
+        Builder::of(arguments, input, options)
+    }
+
+    fn of(
+        arguments: &'a BuildArguments,
+        input: Vec<u8>,
+        options: &Options,
+    ) -> Result<Builder<'a>, Failure> {
         let mut builder = Builder {
             arguments,
             input,

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Failure, files};
 use crate::emulator::{self, Counter, Device, Profile, Sampling, Settings};
 use crate::gpu::ptx::Module;
-use crate::measure::{Assembly, Estimate};
+use crate::measure::{Assembly, Estimate, Toolkit};
 use crate::options::BlockShape;
 use crate::options::launch::LaunchFile;
 use crate::{ir, limits, llvm};
@@ -129,6 +129,11 @@ impl Launches {
             let profile =
                 ran.map_err(|fault| Failure::Input(format!("{name}: launch {index}: {fault}")))?;
             let estimate = assembly.and_then(|assembly| assembly.estimate(launch, &profile));
+            if assembly.is_some() && estimate.is_none() {
+                let reason =
+                    Toolkit::find().err().unwrap_or("its SASS could not be followed".into());
+                eprintln!("heddle: note: launch {index} has no estimate: {reason}");
+            }
             outcomes.push(Outcome { kernel: launch.kernel.clone(), profile, estimate });
         }
         Ok((device, outcomes))

@@ -19,7 +19,7 @@ pub struct Arguments {
     /// A launch file. Its blocks decide the warps, and each launch with a grid gets an estimate of time
     #[arg(long, value_name = "FILE")]
     launch: Option<PathBuf>,
-    /// Run this many blocks of each launch for the estimate [default: 16 to 256, by their work]
+    /// Run this many blocks of each launch for the estimate [default: 16 to 2048, by their work]
     #[arg(long, value_name = "BLOCKS", requires = "launch", value_parser = clap::value_parser!(u64).range(1..))]
     sample: Option<u64>,
     #[command(flatten)]

@@ -79,9 +79,6 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         launches.run((&module, &name), assembly.as_ref().ok(), &arguments.emulator, purpose)?;
     if let Err(reason) = &assembly {
         eprintln!("heddle: note: there is no estimate, and registers were not checked: {reason}");
-    } else if outcomes.iter().any(|outcome| outcome.estimate.is_none()) {
-        let reason = Toolkit::find().err().unwrap_or("the SASS could not be followed".into());
-        eprintln!("heddle: note: there is no estimate: {reason}");
     }
     if let Some(folder) = &arguments.out {
         save(&device, folder)?;

@@ -1,6 +1,6 @@
 //! Which level of memory would have served each access. No result depends on this.
 //!
-//! Each block starts with an empty L1 cache, and logs what passes it. The logs then go through one L2
+//! Each block starts with its share of an empty L1 cache, and logs what passes it. The logs then go through one L2
 //! cache in the order of the blocks.
 
 use super::address::GLOBAL;
@@ -35,7 +35,8 @@ pub struct L1(Vec<[u64; WAYS]>);
 impl L1 {
     pub fn new(bytes: u64) -> L1 {
         // An odd count spreads strides that are powers of two.
-        L1(vec![[0; WAYS]; (bytes / (SECTORS_IN_LINE * SECTOR)) as usize / WAYS | 1])
+        let sets = (bytes / (SECTORS_IN_LINE * SECTOR)) as usize / WAYS;
+        L1(vec![[0; WAYS]; sets | 1])
     }
 
     /// Whether it was there already.
@@ -72,6 +73,9 @@ struct Usage {
 pub struct L2 {
     sectors: u32,
     fills: u32,
+    /// The fills when the present block began, and how many blocks would run beside each other.
+    block_start: u32,
+    wave: u32,
     arrays: Vec<Usage>,
     /// The array that each access last touched.
     array_of: Vec<usize>,
@@ -80,10 +84,12 @@ pub struct L2 {
 }
 
 impl L2 {
-    pub fn new(bytes: u64, arrays: usize, tallies: usize) -> L2 {
+    pub fn new(bytes: u64, wave: u64, arrays: usize, tallies: usize) -> L2 {
         L2 {
             sectors: (bytes / SECTOR) as u32,
             fills: 0,
+            block_start: 0,
+            wave: wave as u32,
             arrays: vec![Usage::default(); arrays],
             array_of: vec![0; tallies],
             touched: vec![],
@@ -106,7 +112,11 @@ impl L2 {
 
             let stamp = &mut usage.stamps[sector];
             let (is_new, was_dirty) = (*stamp == 0, *stamp & 1 == 1);
-            let is_resident = !is_new && self.fills.wrapping_sub(*stamp & !1) / 2 < self.sectors;
+            let age = self.fills.wrapping_sub(*stamp & !1) / 2;
+            // While a block comes back to its own data, a whole wave has filled the cache.
+            let is_own = age < self.fills.wrapping_sub(self.block_start) / 2;
+            let is_resident =
+                !is_new && age.saturating_mul(if is_own { self.wave } else { 1 }) < self.sectors;
             if !is_resident {
                 self.fills = self.fills.wrapping_add(2);
                 *stamp = self.fills;
@@ -127,6 +137,7 @@ impl L2 {
     }
 
     pub fn finish_block(&mut self) {
+        self.block_start = self.fills;
         for array in self.touched.drain(..) {
             let usage = &mut self.arrays[array];
             if let Some((low, high)) = usage.extent.take() {

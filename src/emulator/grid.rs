@@ -89,7 +89,12 @@ impl<'a> Grid<'a> {
     ) -> Grid<'a> {
         let rest = 0..kernel.start.grid.count();
         Grid {
-            l2: L2::new(kernel.start.gpu.card.l2_bytes(), arrays.len(), kernel.program.tallies),
+            l2: L2::new(
+                kernel.start.gpu.card.l2_bytes(),
+                kernel.start.wave(),
+                arrays.len(),
+                kernel.program.tallies,
+            ),
             tally: Tally::new(&kernel.program),
             queue: Queue { ahead: VecDeque::new(), rest, sample: FxHashSet::default() },
             changes: Changes::default(),
@@ -205,7 +210,13 @@ impl<'a> Grid<'a> {
                 .fold(self.tally.blocks, |state, block| state.rotate_left(7) ^ block.fingerprint());
             if resident.len() < before {
                 waited = 0;
-            } else if repeats.has_seen(state) || waited > self.settings.max_instructions {
+            } else if waited > self.settings.max_instructions {
+                let problem = format!(
+                    "deadlock, it seems: blocks that wait for each other have executed {waited} warp instructions, \
+                    and none has ended; --max-instructions allows more"
+                );
+                return Err(oldest.stuck(&problem));
+            } else if repeats.has_seen(state) {
                 return Err(oldest
                     .stuck("deadlock: it waits for a write that no block on the GPU will make"));
             }

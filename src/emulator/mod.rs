@@ -40,6 +40,8 @@ use program::Program;
 use start::{Limits, Start};
 use symbols::Symbols;
 
+const WORKSPACE_BYTES: usize = 64;
+
 pub enum Error {
     /// The module has something that cannot run.
     Module(ptx::Error),
@@ -68,6 +70,7 @@ pub struct Kernel {
 pub struct Device<'a> {
     module: &'a Module<'a>,
     symbols: Symbols<'a>,
+    /// The module's variables, the launch file's arrays, and the driver's workspace.
     arrays: Vec<Array>,
     /// The launch file's arrays, with their places among all.
     named: BTreeMap<&'a str, (usize, Layout)>,
@@ -87,6 +90,11 @@ impl<'a> Device<'a> {
             let added = device.add(name, array, file.seed, variables);
             added.map_err(|problem| Error::LaunchFile(format!("arrays.{name}.{problem}")))?;
         }
+        device.arrays.push(Array {
+            name: "of the driver's".into(),
+            bytes: vec![0; WORKSPACE_BYTES],
+            ..Array::default()
+        });
         // Only now has every array an address.
         for (name, array) in &file.arrays {
             if let Contents::Value(value) = &array.contents {
@@ -159,6 +167,7 @@ impl<'a> Device<'a> {
             kernel: &functions[index],
             program: &program,
             registers,
+            workspace: address::GLOBAL.start(self.arrays.len() - 1),
         };
         let start =
             limits.start(launch, &|name| self.address_of(name)).map_err(Error::LaunchFile)?;
@@ -179,12 +188,16 @@ impl<'a> Device<'a> {
             return Ok(Profile::new(&kernel.program, &grid.tally, blocks));
         };
 
-        // The first block warms the cache, and often has work of its own, so it stands only for itself.
-        grid.run(1).map_err(describe)?;
+        // The first block warms the cache. It and the last often have work of their own, so they stand
+        // only for themselves. Where a block may wait for earlier ones, none is passed over.
+        let may_skip = !kernel.program.polls_global_memory();
+        let ends = if may_skip && blocks > 1 { vec![0, blocks - 1] } else { vec![0] };
+        grid.prefer(ends.iter().copied());
+        grid.run(ends.len() as u64).map_err(describe)?;
         let mut tally = std::mem::replace(&mut grid.tally, Tally::new(&kernel.program));
         let size = sampling.size(blocks, grid.executed() / tally.blocks);
         settings.progress.set_length(size);
-        if size < blocks && !kernel.program.polls_global_memory() {
+        if size < blocks && may_skip {
             grid.prefer(sample::spread(blocks, size));
         }
         let others = blocks - tally.blocks;

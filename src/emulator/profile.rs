@@ -8,6 +8,9 @@ use index_vec::{IndexVec, index_vec};
 use super::program::{Action, Pc, Program};
 use crate::gpu::ptx::Number;
 
+/// About the dependent instructions that take as long as a load from beyond the L1 cache.
+pub const SPAN_OF_MISS: u64 = 100;
+
 /// A request is one instruction of one warp. A wavefront is a cycle of the unit that serves shared
 /// memory and the L1 cache.
 #[derive(Clone, Copy)]
@@ -68,8 +71,8 @@ pub struct Tally {
     pub runs: IndexVec<Pc, Runs>,
     pub traffic: Vec<Traffic>,
     pub blocks: u64,
-    /// The instructions on the way of a block's slowest warp from each barrier to the next: summed
-    /// over the blocks, and of the longest.
+    /// The length of the way of a block's slowest warp from each barrier to the next: summed over the
+    /// blocks, and of the longest. An instruction counts 1, and a miss in L1 [`SPAN_OF_MISS`] more.
     pub spans: f64,
     pub longest_span: f64,
 }
@@ -151,6 +154,10 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// The lengths of all warps' own ways, without their waits at barriers.
+    pub fn total_span(&self) -> f64 {
+        self.warp_instructions + SPAN_OF_MISS as f64 * self.traffic[Counter::L2Requests]
+    }
     pub fn new(program: &Program, tally: &Tally, blocks: u64) -> Profile {
         let mut profile = Profile {
             blocks,

@@ -79,6 +79,11 @@ pub struct Op {
 
 pub type Compute = Box<dyn Fn(&mut Registers, Mask) + Send + Sync>;
 
+/// An atomic's new value, from the old one, the operands, and whether the memory is global.
+pub type Update = Box<dyn Fn(u64, [u64; 2], bool) -> u64 + Send + Sync>;
+/// One lane's results, from the operands of all and the mask of those who take part.
+pub type LaneFunction = Box<dyn Fn(&[Row; 3], usize, Mask) -> [u64; 2] + Send + Sync>;
+
 pub enum Action {
     /// Reads and writes only the registers of the lanes that run it.
     Compute(Compute),
@@ -154,8 +159,7 @@ pub struct Atomic {
     pub operands: SmallVec<[[Slot; 2]; 1]>,
     /// The new value does not depend on the old.
     pub overwrites: bool,
-    /// From the old value, the operands, and whether the memory is global.
-    pub update: Box<dyn Fn(u64, [u64; 2], bool) -> u64 + Send + Sync>,
+    pub update: Update,
 }
 
 pub struct AsyncCopy {
@@ -177,8 +181,7 @@ pub struct Exchange {
     /// Flipped in the first operand.
     pub flip: u64,
     pub results: [Slot; 2],
-    /// One lane's results, from the operands of all who take part.
-    pub function: Box<dyn Fn(&[Row; 3], usize, Mask) -> [u64; 2] + Send + Sync>,
+    pub function: LaneFunction,
     /// Only `bar.warp.sync` does.
     pub orders_memory: bool,
 }

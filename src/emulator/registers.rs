@@ -43,6 +43,12 @@ pub fn lanes_where(mask: Mask, mut holds: impl FnMut(usize) -> bool) -> Mask {
     lanes(mask).fold(0, |found, lane| found | Mask::from(holds(lane)) << lane)
 }
 
+/// The lanes whose lowest bit is set.
+#[inline]
+pub fn lowest_bits(row: &Row) -> Mask {
+    row.iter().enumerate().fold(0, |set, (lane, &value)| set | (value as Mask & 1) << lane)
+}
+
 #[derive(Clone, Hash)]
 pub struct Registers(pub IndexVec<Slot, Row>);
 
@@ -90,7 +96,7 @@ impl Registers {
     /// The lanes in which a predicate holds.
     #[inline]
     pub fn truth(&self, predicate: Predicate) -> Mask {
-        let set = self[predicate.slot].iter().rfold(0, |set, &value| set << 1 | value as Mask & 1);
+        let set = lowest_bits(&self[predicate.slot]);
         if predicate.is_negated { !set } else { set }
     }
 }

@@ -49,6 +49,9 @@ impl Special {
             "dynamic_smem_size" => |t| [t.start.shared_bytes; 3],
             "total_smem_size" => |t| [t.start.shared_bytes + t.static_shared_bytes as u32; 3],
             "cluster_ctaid" | "cluster_ctarank" | "is_explicit_cluster" => |_| [0; 3],
+            // Where cooperative groups find the counter of the grid's barrier.
+            "envreg1" => |t| [(t.start.workspace >> 32) as u32; 3],
+            "envreg2" => |t| [t.start.workspace as u32; 3],
             "cluster_nctaid" | "cluster_nctarank" | "gridid" => |_| [1; 3],
             _ => return None,
         };

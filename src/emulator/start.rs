@@ -16,8 +16,23 @@ pub struct Start {
     /// The dynamic part.
     pub shared_bytes: u32,
     pub parameters: Vec<u8>,
+    /// The address of a few bytes that the driver gives a cooperative launch.
+    pub workspace: u64,
     /// How many blocks the whole card holds at once.
     pub resident_blocks: u64,
+}
+
+impl Start {
+    /// The blocks that run at one time.
+    pub fn wave(&self) -> u64 {
+        self.resident_blocks.min(self.grid.count())
+    }
+
+    /// A block's share of the L1 cache, less its shared memory.
+    pub fn l1_bytes(&self, shared_bytes: u64) -> u64 {
+        let neighbours = self.wave().div_ceil(self.gpu.card.multiprocessors.into());
+        (self.gpu.card.l1_bytes() / neighbours).saturating_sub(shared_bytes)
+    }
 }
 
 /// What a launch is checked against.
@@ -27,6 +42,7 @@ pub struct Limits<'a> {
     pub program: &'a Program,
     /// Of a thread, if ptxas has said.
     pub registers: Option<u32>,
+    pub workspace: u64,
 }
 
 impl Limits<'_> {
@@ -65,6 +81,7 @@ impl Limits<'_> {
             grid,
             block,
             shared_bytes: launch.shared_bytes,
+            workspace: self.workspace,
             parameters: self.parameters(&launch.arguments, address_of)?,
             resident_blocks: (resident * self.gpu.card.multiprocessors).into(),
         })

@@ -30,6 +30,9 @@ impl<'a> Symbols<'a> {
         for (index, function) in module.functions.iter().enumerate() {
             by_name.insert(function.name, Symbol::Function(index));
         }
+        for (&alias, function) in &module.aliases {
+            by_name.extend(by_name.get(function).copied().map(|symbol| (alias, symbol)));
+        }
         for (index, variable) in module.variables.iter().enumerate() {
             if variable.space == Some(Space::Shared) {
                 by_name.insert(variable.name, Symbol::Shared(index));

@@ -79,7 +79,8 @@ pub fn infer(module: &Module, code: &Code, profile: &Profile, threads: f64) -> O
             (warps + executed.runs.warps, lanes + executed.runs.lanes)
         });
     let warps_in = |block| {
-        flow(runs[block]) * threads * warps_per_lane(code, block, profile).unwrap_or(warps / lanes)
+        let entering = flow(runs[block]) * threads;
+        entering * warps_per_lane(code, block, entering, profile).unwrap_or(warps / lanes)
     };
     let ways = |ways: &Vec<(Block, Variable)>| {
         ways.iter().map(|&(from, edge)| (from, flow(edge))).collect()
@@ -108,17 +109,12 @@ fn merge(votes: Vec<Vote>) -> impl Iterator<Item = Vote> {
     merged.into_values()
 }
 
-/// How thinly the lanes of a block's instructions were spread over warps: the median, among those
-/// without a guard if there are any.
-fn warps_per_lane(code: &Code, block: Block, profile: &Profile) -> Option<f64> {
-    let known = code.block(block).iter().filter_map(|instruction| {
-        let runs = profile.instructions.get(&instruction.origin?)?.runs;
-        Some((instruction.is_conditional, runs.warps / runs.lanes))
-    });
-    let mut ratios: Vec<(bool, f64)> = known.collect();
-    if ratios.iter().any(|&(is_guarded, _)| !is_guarded) {
-        ratios.retain(|&(is_guarded, _)| !is_guarded);
-    }
-    ratios.sort_by(|a, b| a.1.total_cmp(&b.1));
-    ratios.get(ratios.len() / 2).map(|&(_, ratio)| ratio)
+/// How thinly a block's lanes were spread over warps: the median over its instructions. One that fewer
+/// lanes ran in the PTX has been moved here, and says nothing.
+fn warps_per_lane(code: &Code, block: Block, lanes: f64, profile: &Profile) -> Option<f64> {
+    let known = code.block(block).iter().filter_map(|sass| profile.instructions.get(&sass.origin?));
+    let native = known.map(|executed| executed.runs).filter(|runs| runs.lanes >= 0.99 * lanes);
+    let mut ratios: Vec<f64> = native.map(|runs| runs.warps / runs.lanes).collect();
+    ratios.sort_by(f64::total_cmp);
+    ratios.get(ratios.len() / 2).copied()
 }

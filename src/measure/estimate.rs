@@ -26,33 +26,56 @@ pub struct Shape {
     pub threads: u64,
     /// On one multiprocessor.
     pub resident_blocks: u64,
+    /// Of a thread, and of a block.
+    pub stack_bytes: u64,
+    pub shared_bytes: u64,
+}
+
+impl Shape {
+    /// The shares of local accesses that miss L1, and L2 too, if threads use all their stack evenly.
+    fn stack_misses(&self, blocks: u64, gpu: &Gpu) -> (f64, f64) {
+        let multiprocessors = u64::from(gpu.card.multiprocessors);
+        let wave = blocks.min(self.resident_blocks * multiprocessors);
+        let (neighbours, bytes) = (wave.div_ceil(multiprocessors), self.threads * self.stack_bytes);
+        let misses = |cache: u64, blocks: u64| {
+            (1.0 - cache as f64 / (blocks * bytes).max(1) as f64).max(0.0)
+        };
+        let l1_bytes = gpu.card.l1_bytes().saturating_sub(neighbours * self.shared_bytes);
+        let past_l1 = misses(l1_bytes, neighbours);
+        (past_l1, past_l1.min(misses(gpu.card.l2_bytes(), wave)))
+    }
 }
 
 /// Whether a SASS access is one that its PTX instruction made, and no spill.
 fn is_own_access(instruction: &Instruction, executed: &Executed) -> bool {
     match instruction.space() {
         Some(Space::Local) => executed.traffic[Counter::LocalSectors] > 0.0,
-        space => space.is_some(),
+        // ptxas pads some copies with loads that never run.
+        Some(_) => !instruction.operands.contains("RZ, [RZ]"),
+        None => instruction.opcode == "LDC" && executed.traffic[Counter::L1Requests] > 0.0,
     }
 }
 
 /// The cycles of the memory unit for one run of an access, and the latency of its result. `runs` are
 /// those that share its traffic.
-fn access_cost(executed: &Executed, runs: f64, gpu: &Gpu) -> (Work, f64) {
+fn access_cost(
+    instruction: &Instruction,
+    executed: &Executed,
+    runs: f64,
+    gpu: &Gpu,
+) -> (Work, f64) {
     let (count, table) = (|counter| executed.traffic[counter] / runs, gpu.latencies);
-    let wavefronts = count(Counter::SharedWavefronts) + count(Counter::L1Wavefronts);
+    let (shared, l1) = (count(Counter::SharedWavefronts), count(Counter::L1Wavefronts));
+    // An asynchronous copy goes through the unit once.
+    let wavefronts = if instruction.opcode == "LDGSTS" { shared.max(l1) } else { shared + l1 };
     let requests = count(Counter::SharedRequests) + count(Counter::L1Requests);
     let latency = count(Counter::SharedRequests) * f64::from(table.shared_load)
         + count(Counter::L1Requests) * f64::from(table.l1_hit)
         + count(Counter::L2Requests) * f64::from(table.l2_hit - table.l1_hit)
         + count(Counter::DramRequests) * f64::from(table.dram - table.l2_hit)
-        + (wavefronts - requests);
+        + (wavefronts - requests).max(0.0);
     let per_wavefront = f64::from(gpu.cycles_on(Unit::Memory));
-    let mut work = Work {
-        issues: 1.0,
-        shared: per_wavefront * count(Counter::SharedWavefronts),
-        ..Work::default()
-    };
+    let mut work = Work { issues: 1.0, shared: per_wavefront * shared, ..Work::default() };
     work.units[Unit::Memory as usize] = per_wavefront * wavefronts;
     (work, latency)
 }
@@ -62,10 +85,10 @@ fn work_by_origin(
     module: &Module,
     code: &Code,
     profile: &Profile,
-    threads: u64,
+    shape: &Shape,
 ) -> Option<BTreeMap<Option<Number>, Work>> {
     let gpu = &module.gpu();
-    let counts = counts::infer(module, code, profile, (threads * profile.blocks) as f64)?;
+    let counts = counts::infer(module, code, profile, (shape.threads * profile.blocks) as f64)?;
     let runs = code
         .blocks
         .iter()
@@ -77,17 +100,21 @@ fn work_by_origin(
         let executed = profile.instructions.get(&number)?;
         is_own_access(instruction, executed).then_some((number, executed))
     };
-    let mut access_runs: BTreeMap<Number, f64> = BTreeMap::new();
+    // An atomic that became a load and a compare-and-swap has its traffic twice.
+    let mut access_runs: BTreeMap<(Number, &str), f64> = BTreeMap::new();
     for (instruction, runs) in code.instructions.iter().zip(&runs) {
         if let Some((number, _)) = own_access(instruction) {
-            *access_runs.entry(number).or_default() += runs;
+            *access_runs.entry((number, instruction.mnemonic)).or_default() += runs;
         }
     }
     let cost = |instruction: &Instruction| match own_access(instruction) {
         // Under a guard of ptxas's it runs more often than in the PTX, and then does nothing.
-        Some((number, executed)) => {
-            access_cost(executed, access_runs[&number].max(executed.runs.warps), gpu)
-        }
+        Some((number, executed)) => access_cost(
+            instruction,
+            executed,
+            access_runs[&(number, instruction.mnemonic)].max(executed.runs.warps),
+            gpu,
+        ),
         None if instruction.is_conditional
             && instruction.space().is_some_and(|space| space != Space::Local) =>
         {
@@ -95,7 +122,22 @@ fn work_by_origin(
         }
         None => (instruction.work(gpu), instruction.latency(gpu).into()),
     };
-    let (works, latencies): (Vec<Work>, Vec<f64>) = code.instructions.iter().map(cost).unzip();
+    let (past_l1, past_l2) = shape.stack_misses(profile.blocks, gpu);
+    let with_stack_misses = |instruction: &Instruction| {
+        let ((mut work, mut latency), table) = (cost(instruction), gpu.latencies);
+        if instruction.space() == Some(Space::Local) {
+            let bytes = f64::from(WARP * instruction.bytes().max(4));
+            work.dram_bytes += past_l2 * bytes;
+            if instruction.opcode == "LDL" {
+                work.l2_bytes += past_l1 * bytes;
+                latency += past_l1 * f64::from(table.l2_hit - table.l1_hit)
+                    + past_l2 * f64::from(table.dram - table.l2_hit);
+            }
+        }
+        (work, latency)
+    };
+    let (works, latencies): (Vec<Work>, Vec<f64>) =
+        code.instructions.iter().map(with_stack_misses).unzip();
     let cycles = latency::cycles(code, &counts.entries, &latencies);
 
     let mut by_origin: BTreeMap<Option<Number>, Work> = BTreeMap::new();
@@ -113,22 +155,22 @@ fn work_by_origin(
     }
     for (&number, executed) in &profile.instructions {
         let work = by_origin.entry(Some(number)).or_default();
-        work.l2_bytes = executed.traffic[Counter::L2Sectors] * SECTOR as f64;
-        work.dram_bytes = executed.traffic[Counter::DramSectors] * SECTOR as f64;
+        work.l2_bytes += executed.traffic[Counter::L2Sectors] * SECTOR as f64;
+        work.dram_bytes += executed.traffic[Counter::DramSectors] * SECTOR as f64;
     }
     Some(by_origin)
 }
 
 pub fn estimate(module: &Module, code: &Code, profile: &Profile, shape: Shape) -> Option<Estimate> {
     let gpu = &module.gpu();
-    let by_origin = work_by_origin(module, code, profile, shape.threads)?;
+    let by_origin = work_by_origin(module, code, profile, &shape)?;
     let warps_per_block = shape.threads.div_ceil(WARP.into());
     let warps = (profile.blocks * warps_per_block) as f64;
     let mut mean = Work::default();
     by_origin.values().for_each(|work| mean.add(work, 1.0 / warps));
     // A block keeps its place until its slowest warp is through.
-    let cycles_per_instruction = mean.latency * warps / profile.warp_instructions.max(1.0);
-    mean.latency = cycles_per_instruction * profile.mean_span;
+    let cycles_per_step = mean.latency * warps / profile.total_span().max(1.0);
+    mean.latency = cycles_per_step * profile.mean_span;
 
     let multiprocessors = u64::from(gpu.card.multiprocessors);
     let crowd = |blocks: u64| Crowd {
@@ -141,7 +183,7 @@ pub fn estimate(module: &Module, code: &Code, profile: &Profile, shape: Shape) -
     if rest > 0 {
         cycles += mean.time(gpu, crowd(rest)).cycles;
     }
-    let longest_block = cycles_per_instruction * profile.longest_span;
+    let longest_block = cycles_per_step * profile.longest_span;
     let bound = if longest_block > cycles { Bound::Latency } else { full.bound };
     let cycles = cycles.max(longest_block);
 

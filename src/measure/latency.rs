@@ -20,6 +20,9 @@ pub type Entries = IndexVec<Block, Vec<(Block, f64)>>;
 struct Pending {
     scoreboards: [f64; SCOREBOARDS],
     copies: f64,
+    /// The latency of that copy, and the cycles since copies were last waited for.
+    copy_latency: f64,
+    since_wait: f64,
 }
 
 impl Pending {
@@ -27,12 +30,18 @@ impl Pending {
     fn issue(&mut self, instruction: &Instruction, latency: f64) -> f64 {
         let awaited = (0..SCOREBOARDS).filter(|n| instruction.waits >> n & 1 == 1);
         let mut wait = awaited.map(|n| self.scoreboards[n]).fold(0.0, f64::max);
-        // A wait that leaves groups of copies pending is taken to find the older ones done.
-        if instruction.opcode == "DEPBAR" && instruction.operands.trim_end().ends_with("0x0") {
-            wait = wait.max(self.copies);
+        let mut awaits_copies = false;
+        if instruction.opcode == "DEPBAR"
+            && let Some((_, count)) = instruction.operands.split_once("0x")
+        {
+            // With so many groups left in flight, one more lands in each such part of the latency.
+            let pending = count.chars().next().and_then(|digit| digit.to_digit(16)).unwrap_or(0);
+            let next_landing = self.copy_latency / f64::from(pending + 1) - self.since_wait;
+            wait = wait.max(if pending == 0 { self.copies } else { next_landing });
+            awaits_copies = true;
         }
         if instruction.opcode == "LDGSTS" {
-            self.copies = self.copies.max(wait + latency);
+            (self.copies, self.copy_latency) = (self.copies.max(wait + latency), latency);
         }
         let holds = [
             (instruction.result_scoreboard, latency),
@@ -44,6 +53,7 @@ impl Pending {
             }
         }
         let taken = wait + f64::from(instruction.stall.max(1));
+        self.since_wait = if awaits_copies { 0.0 } else { self.since_wait + taken };
         for left in self.scoreboards.iter_mut().chain([&mut self.copies]) {
             *left = (*left - taken).max(0.0);
         }

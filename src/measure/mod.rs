@@ -157,12 +157,17 @@ impl<'a> Assembly<'a> {
             self.module,
             &code,
             profile,
-            estimate::Shape { threads: launch.block.count(), resident_blocks },
+            estimate::Shape {
+                threads: launch.block.count(),
+                resident_blocks,
+                stack_bytes: resources.stack_bytes.into(),
+                shared_bytes: occupancy.shared_bytes().into(),
+            },
         )
     }
 }
 
-/// The module's text, on the same lines. Numbering gives each instruction a line table entry of its
+/// The module's text. Numbering gives each instruction a line table entry of its
 /// own, which does not change the SASS.
 fn text_for_ptxas(module: &Module, is_numbered: bool) -> String {
     let text = module.text;
@@ -170,13 +175,16 @@ fn text_for_ptxas(module: &Module, is_numbered: bool) -> String {
     let mark = module.debug_mark.clone().unwrap_or_default();
     let (mut result, mut rest) = (text[..mark.start].to_owned(), mark.end);
     let file = module.files.last_key_value().map_or(1, |(last, _)| last.saturating_add(1));
+    let mut line = 0;
     for instruction in module.instructions().filter(|_| is_numbered) {
-        _ = write!(
-            result,
-            "{} .loc {file} {} 0 ",
-            &text[rest..instruction.offset],
-            instruction.number.raw() + 1
-        );
+        // ptxas keeps one entry for each line of the text.
+        let gap = if std::mem::replace(&mut line, instruction.line) == instruction.line {
+            '\n'
+        } else {
+            ' '
+        };
+        let (before, number) = (&text[rest..instruction.offset], instruction.number.raw() + 1);
+        _ = write!(result, "{before}{gap}.loc {file} {number} 0 ");
         rest = instruction.offset;
     }
     result += &text[rest..];

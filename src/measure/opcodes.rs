@@ -4,7 +4,7 @@
 //! Nsight Compute, and the programming guide's table of throughputs.
 
 use super::sass::Instruction;
-use crate::gpu::{Gpu, Space, Unit, Work};
+use crate::gpu::{Gpu, Space, Unit, WARP, Work};
 
 impl Instruction<'_> {
     /// Of a load, a store or an atomic.
@@ -80,6 +80,10 @@ impl Instruction<'_> {
             | "LDC" | "LDCU" => {}
             opcode if opcode.starts_with('U') => {}
             _ => take(Unit::Integer, 1.0),
+        }
+        // The L1 cache writes through.
+        if self.opcode == "STL" {
+            work.l2_bytes = (WARP * self.bytes().max(4)).into();
         }
         if self.space() == Some(Space::Shared) {
             work.shared = work.units[Unit::Memory as usize];

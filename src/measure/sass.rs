@@ -114,7 +114,9 @@ impl<'a> Instruction<'a> {
 
     /// The labels and functions that it may go to.
     fn targets(&self) -> impl Iterator<Item = &'a str> {
-        let jumps = matches!(self.opcode, "BRA" | "BRX" | "JMP" | "CALL");
+        // A call through a register names only the base of its address.
+        let is_direct_call = self.opcode == "CALL" && self.operands.trim_start().starts_with('`');
+        let jumps = is_direct_call || matches!(self.opcode, "BRA" | "BRX" | "JMP");
         let operands = if jumps { self.operands } else { "" };
         operands.split(|c: char| "`(), \"".contains(c))
     }

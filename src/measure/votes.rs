@@ -4,16 +4,18 @@
 //! often as it did. ptxas also hoists, merges, predicates and unrolls, so each such equation is only a
 //! vote, and the votes that are likeliest to be true weigh most.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::sass::{self, Code};
-use crate::emulator::Profile;
+use crate::emulator::{Counter, Profile};
 use crate::gpu::Space;
 use crate::gpu::ptx::{Instruction, Module, Number, Operand, Statement};
 use crate::graph::Block;
 
 /// For each block, how many copies it holds.
 type Copies = BTreeMap<Block, f64>;
+
+type Filter = fn(&sass::Instruction) -> bool;
 
 pub struct Vote {
     pub copies: Copies,
@@ -59,10 +61,12 @@ impl Witness {
 }
 
 /// The kind of an instruction that accesses no memory, and which of its SASS instructions count.
-fn classify(instruction: &Instruction) -> Option<(Kind, fn(&sass::Instruction) -> bool)> {
+fn classify(instruction: &Instruction, profile: &Profile) -> Option<(Kind, Filter)> {
     let has = |types: &[&str]| instruction.modifiers.iter().any(|name| types.contains(name));
     let is_work = |sass: &sass::Instruction| {
-        !sass.has("MOV") && sass.space().is_none() && sass.opcode != "NOP"
+        let only_fetches =
+            ["UMOV", "LDC", "ULDC", "LDCU", "S2R", "S2UR", "R2UR", "NOP", "BSSY", "BSYNC"];
+        !sass.has("MOV") && sass.space().is_none() && !only_fetches.contains(&sass.opcode)
     };
     let adds_constant = matches!(instruction.operands.last(), Some(Operand::Integer(_)));
     Some(match instruction.opcode {
@@ -74,6 +78,16 @@ fn classify(instruction: &Instruction) -> Option<(Kind, fn(&sass::Instruction) -
         }
         "ex2" | "lg2" | "sin" | "cos" => (Kind::Kept, |sass| sass.opcode == "MUFU"),
         "dp4a" | "dp2a" => (Kind::Kept, |sass| sass.opcode == "IDP"),
+        // For a generic address ptxas makes a path for each space, and PTX does not say which is taken.
+        "atom" | "red" => match profile.instructions.get(&instruction.number) {
+            Some(executed)
+                if executed.traffic[Counter::SharedRequests]
+                    > executed.traffic[Counter::L1Requests] =>
+            {
+                (Kind::Kept, |sass| sass.opcode == "ATOMS")
+            }
+            _ => return None,
+        },
         "shfl" => (Kind::Kept, |sass| sass.opcode == "SHFL"),
         "bar" | "barrier" => (Kind::Kept, |sass| sass.opcode == "BAR"),
         "mma" if has(&["m16n8k16", "m16n8k32"]) => {
@@ -111,6 +125,7 @@ fn access_bytes(instruction: &Instruction) -> Option<f64> {
 fn witnesses(
     run: &[&Instruction],
     made: &BTreeMap<Number, Vec<(Block, &sass::Instruction)>>,
+    profile: &Profile,
 ) -> Vec<Witness> {
     let mut found = vec![];
     let (mut pool, mut pooled_bytes): (Option<Witness>, _) = (None, 0.0);
@@ -134,7 +149,7 @@ fn witnesses(
             for part in parts.iter().filter(|(_, sass)| sass.space().is_some_and(is_own)) {
                 add(pool.get_or_insert_with(|| blank(Kind::Kept)), part, part.1.bytes().into());
             }
-        } else if let Some((kind, counts)) = classify(instruction) {
+        } else if let Some((kind, counts)) = classify(instruction, profile) {
             let mut witness = blank(kind);
             parts
                 .iter()
@@ -176,7 +191,7 @@ pub fn collect(module: &Module, code: &Code, profile: &Profile) -> Vec<Vote> {
         .flat_map(|body| body.split_inclusive(is_end))
     {
         let run: Vec<&Instruction> = statements.iter().filter_map(Statement::instruction).collect();
-        for witness in witnesses(&run, &made) {
+        for witness in witnesses(&run, &made, profile) {
             let around = profile
                 .instructions
                 .get(&witness.number)
@@ -185,30 +200,49 @@ pub fn collect(module: &Module, code: &Code, profile: &Profile) -> Vec<Vote> {
         }
     }
     let mut votes = vec![];
-    for (around, witnesses) in by_loop {
-        let usual = if around.is_some() { usual_copies(&witnesses) } else { 0.0 };
+    for (around, mut witnesses) in by_loop {
+        if around.is_none() {
+            // Nothing is unrolled here, so two in one block are the parts of one.
+            let loose = witnesses.iter_mut().filter(|witness| witness.kind != Kind::Kept);
+            loose.flat_map(|witness| witness.copies.values_mut()).for_each(|copies| *copies = 1.0);
+        }
+        // The others could only add noise where something is kept one for one.
+        let kept =
+            witnesses.iter().filter(|witness| witness.kind == Kind::Kept && !witness.is_converted);
+        let settled: BTreeSet<Block> =
+            kept.flat_map(|witness| witness.copies.keys().copied()).collect();
+        witnesses.retain(|witness| {
+            witness.kind == Kind::Kept
+                || !witness.copies.keys().any(|block| settled.contains(block))
+        });
+        let (best, usual) = usual_copies(&witnesses);
         for witness in witnesses {
-            cast(witness, usual, profile, &mut votes);
+            // With fewer copies than the rest of its loop, it may well have run less often.
+            let is_complete = match witness.kind {
+                Kind::Kept => true,
+                _ if around.is_none() => true,
+                Kind::Control if best != Kind::Control => false,
+                _ => witness.total() >= usual,
+            };
+            cast(witness, is_complete, profile, &mut votes);
         }
     }
     votes
 }
 
-/// How many copies ptxas made of a loop: the median over its most telling instructions.
-fn usual_copies(witnesses: &[Witness]) -> f64 {
-    let best = witnesses.iter().map(|witness| witness.kind).min();
-    let telling = witnesses.iter().filter(|witness| Some(witness.kind) == best);
+/// A loop's most telling kind of instruction, and the median of their copies.
+fn usual_copies(witnesses: &[Witness]) -> (Kind, f64) {
+    let best = witnesses.iter().map(|witness| witness.kind).min().unwrap_or(Kind::Control);
+    let telling = witnesses.iter().filter(|witness| witness.kind == best);
     let mut totals: Vec<f64> = telling.map(Witness::total).collect();
     totals.sort_by(f64::total_cmp);
-    totals.get(totals.len() / 2).copied().unwrap_or(0.0)
+    (best, totals.get(totals.len() / 2).copied().unwrap_or(0.0))
 }
 
-fn cast(witness: Witness, usual_copies: f64, profile: &Profile, votes: &mut Vec<Vote>) {
+fn cast(witness: Witness, is_complete: bool, profile: &Profile, votes: &mut Vec<Vote>) {
     let executed = profile.instructions.get(&witness.number);
     let (lanes, weight) =
         (executed.map_or(0.0, |executed| executed.runs.lanes), witness.kind.weight());
-    // With fewer copies than the rest of its loop, it may well have run less often.
-    let is_complete = witness.kind == Kind::Kept || witness.total() >= usual_copies;
     if let Some(around) =
         executed.and_then(|executed| executed.innermost_loop).filter(|_| is_complete)
     {

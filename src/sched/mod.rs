@@ -156,7 +156,7 @@ fn improve(
         ),
     };
     let cost = |order| cost::cycles(problem.function, region, order, limit);
-    (helps && cost(&order) < cost(&original)).then_some((order, reason))
+    (helps && cost(&order) <= cost(&original)).then_some((order, reason))
 }
 
 /// Serves `--stats` and the printing options. `order` is none if the region stays as it was.

@@ -9,12 +9,10 @@ use super::scope::Binding;
 use super::types::{B32, Type, low_bits};
 use crate::emulator::address;
 use crate::emulator::float::F32;
-use crate::emulator::program::{Access, Action, Address, AsyncCopy, Atomic, Order};
+use crate::emulator::program::{Access, Action, Address, AsyncCopy, Atomic, Order, Update};
 use crate::emulator::registers::Slot;
 use crate::gpu::Space;
 use crate::gpu::ptx::Operand;
-
-type Update = Box<dyn Fn(u64, [u64; 2], bool) -> u64 + Send + Sync>;
 
 /// Scopes change nothing where every write is seen at once, and neither do hints for the caches.
 fn is_idle(modifier: &str) -> bool {

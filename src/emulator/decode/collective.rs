@@ -4,7 +4,9 @@ use super::Decoded;
 use super::instruction::Decoder;
 use super::types::{B32, Type, low_bits};
 use crate::emulator::program::{Action, Barrier, Exchange, Reduction};
-use crate::emulator::registers::{LANES, Mask, Row, Slot, first_lane, lanes, lanes_where};
+use crate::emulator::registers::{
+    LANES, Mask, Row, Slot, first_lane, lanes, lanes_where, lowest_bits,
+};
 use crate::gpu::ptx::Operand;
 
 impl<'a> Decoder<'a, '_, '_, '_> {
@@ -104,8 +106,7 @@ impl<'a> Decoder<'a, '_, '_, '_> {
                 _ => |ayes, _| ayes.into(),
             };
         self.exchange(1, kind, move |[votes, ..], _, members| {
-            let ayes = votes.iter().rfold(0, |ayes, &vote| ayes << 1 | vote as Mask & 1);
-            [verdict(ayes & members, members), 0]
+            [verdict(lowest_bits(votes) & members, members), 0]
         })
     }
 

@@ -7,7 +7,7 @@ use super::floating::Style;
 use super::instruction::{Decoder, compute, compute_many};
 use super::types::{PREDICATE, Type, low_bits};
 use crate::emulator::float::Rounding;
-use crate::emulator::registers::Slot;
+use crate::emulator::registers::{Predicate, Slot};
 use crate::gpu::ptx::Operand;
 
 /// A bit for each outcome that it accepts: less, equal, greater and unordered.
@@ -66,6 +66,21 @@ impl Test {
     }
 }
 
+/// A logical operation on a test's outcome and a predicate.
+#[derive(Clone, Copy)]
+struct Combination {
+    /// Its truth table, by the outcome and then the predicate.
+    table: u8,
+    other: Predicate,
+}
+
+impl Combination {
+    #[inline]
+    fn apply(self, outcome: bool, other: u64) -> bool {
+        self.table >> (2 * u8::from(outcome) + u8::from(self.other.holds(other))) & 1 == 1
+    }
+}
+
 impl<'a> Decoder<'a, '_, '_, '_> {
     pub fn comparison(&mut self) -> Decoded {
         let kind = self.take_type()?;
@@ -90,13 +105,10 @@ impl<'a> Decoder<'a, '_, '_, '_> {
     }
 
     /// The test, its three sources, and what combines its outcome with the third.
-    fn test(
-        &mut self,
-        kind: Type,
-    ) -> Decoded<(Test, [Slot; 3], impl Fn(bool, u64) -> bool + use<>)> {
+    fn test(&mut self, kind: Type) -> Decoded<(Test, [Slot; 3], Combination)> {
         let relation = self.take(Relation::named).ok_or(None)?;
         let test = Test { kind, relation, flushes: self.flag("ftz") };
-        // Truth tables, by the outcome and then the predicate.
+
         let (table, a, b, c): (u8, _, _, _) = match self.one_of(&["and", "or", "xor"]) {
             None => self.operands().map(|[_, a, b]| (0b1100, a, b, &Operand::Integer(0)))?,
             Some("and") => self.operands().map(|[_, a, b, c]| (0b1000, a, b, c))?,
@@ -104,9 +116,7 @@ impl<'a> Decoder<'a, '_, '_, '_> {
             Some(_) => self.operands().map(|[_, a, b, c]| (0b0110, a, b, c))?,
         };
         let other = self.predicate(c)?;
-        let combine = move |outcome: bool, c| {
-            table >> (2 * u8::from(outcome) + u8::from(other.holds(c))) & 1 == 1
-        };
+        let combine = Combination { table, other };
         Ok((test, [self.source(a, kind)?, self.source(b, kind)?, other.slot], combine))
     }
 
@@ -122,7 +132,7 @@ impl<'a> Decoder<'a, '_, '_, '_> {
             _ => compute_many(results, sources, move |[a, b, c]| {
                 let first = test.holds(a, b, 0);
                 let second = if test.is_paired() { test.holds(a, b, 1) } else { !first };
-                [combine(first, c).into(), combine(second, c).into()]
+                [combine.apply(first, c).into(), combine.apply(second, c).into()]
             }),
         })
     }
@@ -138,7 +148,7 @@ impl<'a> Decoder<'a, '_, '_, '_> {
         };
         let result = self.result(&self.instruction.operands[0])?;
         Ok(compute(result, sources, move |[a, b, c]| {
-            let holding = (0..count).filter(|&index| combine(test.holds(a, b, index), c));
+            let holding = (0..count).filter(|&index| combine.apply(test.holds(a, b, index), c));
             holding.map(|index| truth << (index * bits)).sum()
         }))
     }

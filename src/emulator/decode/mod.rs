@@ -144,6 +144,14 @@ impl<'a> Linker<'a, '_> {
         address::SHARED.start(program.shared.len() - 1)
     }
 
+    /// Of one of the module's variables, which takes room only if it is used.
+    fn shared_address(&mut self, variable: &ptx::Variable<'a>) -> u64 {
+        let known = self.shared.get(variable.name).copied();
+        let address = known.unwrap_or_else(|| self.allocate_shared(variable));
+        self.shared.insert(variable.name, address);
+        address
+    }
+
     fn need_function(&mut self, index: usize) -> Result<u64, String> {
         let (function, address) =
             (&self.module.functions[index], address::FUNCTIONS + index as u64);
@@ -163,11 +171,18 @@ impl<'a> Linker<'a, '_> {
             Some(Symbol::Array(space, address)) => Ok((space, address)),
             Some(Symbol::Function(index)) => Ok((Space::Generic, self.need_function(index)?)),
             Some(Symbol::Shared(index)) => {
-                let known = self.shared.get(name).copied();
-                let address =
-                    known.unwrap_or_else(|| self.allocate_shared(&self.module.variables[index]));
-                self.shared.insert(name, address);
-                Ok((Space::Shared, address))
+                Ok((Space::Shared, self.shared_address(&self.module.variables[index])))
+            }
+            // The driver's part of shared memory, which cooperative groups use.
+            None if name.starts_with("%reserved_smem_offset_") => {
+                let reserved = ptx::Variable {
+                    name,
+                    element: "b8",
+                    length: 1024,
+                    align: 16,
+                    ..Default::default()
+                };
+                Ok((Space::Shared, self.shared_address(&reserved)))
             }
             None => Err(format!("{name} is not defined in this module, or not supported")),
         }

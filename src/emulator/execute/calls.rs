@@ -1,17 +1,12 @@
-//! Calls and stacks, and the two functions that the driver provides: `vprintf` and `__assertfail`.
-
-use sprintf::parser::{FormatElement, parse_format_string};
-use sprintf::{ConversionType, NumericParam, Printf};
+//! Calls, and the stacks of threads.
 
 use super::Outcome;
 use super::groups::Group;
-use super::places::Request;
 use super::warp::Turn;
 use crate::emulator::address::STACK;
 use crate::emulator::decode::{STACK_BYTES, low_bits};
-use crate::emulator::program::{Action, Address, Call, Callee, Home, Pc, Routine, StackChange};
-use crate::emulator::registers::{Mask, Slot, first_lane, lanes, lanes_where};
-use crate::gpu::Space;
+use crate::emulator::program::{Action, Call, Callee, Home, Pc, Routine, StackChange};
+use crate::emulator::registers::{Mask, first_lane, lanes, lanes_where};
 
 const FRAME_ALIGN: usize = 256;
 /// A GPU's stack would be full sooner.
@@ -35,11 +30,11 @@ impl Turn<'_, '_> {
         }
     }
 
-    fn fetch_word(&self, home: Home, lane: usize) -> u64 {
+    pub fn fetch_word(&self, home: Home, lane: usize) -> u64 {
         self.fetch(home, lane).iter().take(8).rfold(0, |word, &byte| word << 8 | u64::from(byte))
     }
 
-    fn deliver(&mut self, home: Home, lane: usize, mut data: Vec<u8>) {
+    pub fn deliver(&mut self, home: Home, lane: usize, mut data: Vec<u8>) {
         match home {
             Home::Register(slot) => {
                 data.resize(8, 0);
@@ -193,85 +188,5 @@ impl Turn<'_, '_> {
             }
         }
         self.warp.groups.insert(Group { pc: pc + 1, ..group });
-    }
-
-    /// Reads a number at a generic address.
-    fn peek(&mut self, address: u64, bytes: usize, pc: Pc, lane: usize) -> Outcome<u64> {
-        // Such reads are not logged.
-        self.global.spoil();
-        let mut request = Request::new(pc, 1 << lane, bytes, false);
-        let from =
-            Address { space: Space::Generic, base: Slot::ZERO, mask: u64::MAX, offset: address };
-        self.locate(&mut request, &from)?;
-        let mut word = [0; 8];
-        self.read(request.places[lane], lane, &mut word[..bytes]);
-        Ok(u64::from_le_bytes(word))
-    }
-
-    fn string(&mut self, address: u64, pc: Pc, lane: usize) -> Outcome<String> {
-        let mut bytes = vec![];
-        while let byte @ 1.. = self.peek(address.wrapping_add(bytes.len() as u64), 1, pc, lane)? {
-            bytes.push(byte as u8);
-        }
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
-    }
-
-    fn failed_assertion(&mut self, call: &Call, pc: Pc, lane: usize) -> Outcome<Box<super::Fault>> {
-        let [condition, file, line] =
-            [0, 1, 2].map(|index| self.fetch_word(call.arguments[index], lane));
-        let (condition, file) = (self.string(condition, pc, lane)?, self.string(file, pc, lane)?);
-        Ok(self.fault(pc, lane, format!("assertion failed at {file}:{}: {condition}", line as u32)))
-    }
-
-    fn printf(&mut self, call: &Call, pc: Pc, lane: usize) -> Outcome {
-        let [format, mut next] = [0, 1].map(|index| self.fetch_word(call.arguments[index], lane));
-        let format = self.string(format, pc, lane)?;
-        let mut take = |turn: &mut Self, bytes: u64| {
-            next = next.wrapping_add(next.wrapping_neg() % bytes).wrapping_add(bytes);
-            turn.peek(next.wrapping_sub(bytes), bytes as usize, pc, lane)
-        };
-        let (mut rest, mut count) = (format.as_str(), 0_u32);
-        while let Some((text, after)) = rest.split_once('%') {
-            self.block.output += text;
-            let length =
-                after.find(|c: char| !"0123456789+-#.* hlzjt".contains(c)).map_or(0, |at| at + 1);
-            let Some(directive) = rest.get(text.len()..text.len() + 1 + length) else { break };
-            rest = &after[length..];
-            if directive == "%%" {
-                self.block.output.push('%');
-                continue;
-            }
-            let elements = parse_format_string(directive).unwrap_or_default();
-            let &[FormatElement::Format(mut conversion)] = &elements[..] else {
-                self.block.output += directive;
-                continue;
-            };
-            for number in [&mut conversion.width, &mut conversion.precision] {
-                if *number == NumericParam::FromArgument {
-                    *number = NumericParam::Literal((take(self, 4)? as i32).clamp(0, 4096));
-                }
-            }
-            let is_long = directive.contains(['l', 'z', 'j', 't', 'p']);
-            let value: Box<dyn Printf> = match conversion.conversion_type {
-                ConversionType::String => {
-                    let address = take(self, 8)?;
-                    Box::new(self.string(address, pc, lane)?)
-                }
-                ConversionType::Char => Box::new(char::from(take(self, 4)? as u8)),
-                _ if directive.ends_with(['d', 'i']) && is_long => Box::new(take(self, 8)? as i64),
-                _ if directive.ends_with(['d', 'i']) => Box::new(take(self, 4)? as i32),
-                _ if directive.ends_with(['u', 'o', 'x', 'X', 'p']) => {
-                    Box::new(take(self, if is_long { 8 } else { 4 })?)
-                }
-                _ => Box::new(f64::from_bits(take(self, 8)?)),
-            };
-            self.block.output += value.format(&conversion).as_deref().unwrap_or(directive);
-            count += 1;
-        }
-        self.block.output += rest;
-        for &home in &call.results {
-            self.deliver(home, lane, count.to_le_bytes().into());
-        }
-        Ok(())
     }
 }

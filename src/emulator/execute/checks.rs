@@ -46,28 +46,52 @@ impl Turn<'_, '_> {
             return Ok(());
         }
         self.acquire(request, access);
-        // A vector may take in padding, which its thread never looks at.
-        let wanted = |byte: &usize| access.registers.get(byte / access.bytes) != Some(&Slot::SINK);
         for lane in lanes(request.active) {
-            for byte in (0..request.bytes).filter(wanted) {
-                let Place { space, address } = request.places[lane];
-                self.check_byte(
-                    request.pc,
-                    Place { space, address: address + byte as u64 },
-                    lane,
-                    access.order,
-                )?;
+            for (index, start) in (0..request.bytes).step_by(access.bytes).enumerate() {
+                // A vector may take in padding, which its thread never looks at.
+                if access.registers.get(index) != Some(&Slot::SINK) {
+                    let Place { space, address } = request.places[lane];
+                    self.check_element(
+                        request.pc,
+                        Place { space, address: address + start as u64 },
+                        lane,
+                        access,
+                    )?;
+                }
             }
         }
         Ok(())
     }
 
-    fn check_byte(&mut self, pc: Pc, place: Place, lane: usize, order: Order) -> Outcome {
+    /// Structures are copied through shared and local memory in words, with their padding. So there
+    /// it is enough that some byte was written.
+    fn check_element(&mut self, pc: Pc, place: Place, lane: usize, access: &Access) -> Outcome {
+        let mut unwritten = 0;
+        for address in place.address..place.address + access.bytes as u64 {
+            unwritten += usize::from(!self.check_byte(
+                pc,
+                Place { address, ..place },
+                lane,
+                access.order,
+            )?);
+        }
+        if unwritten == access.bytes || unwritten > 0 && place.space == Space::Global {
+            return Err(self.fault(
+                pc,
+                lane,
+                format!("uninitialised read: nothing wrote {}", self.describe(place)),
+            ));
+        }
+        Ok(())
+    }
+
+    /// Whether it has been written.
+    fn check_byte(&mut self, pc: Pc, place: Place, lane: usize, order: Order) -> Outcome<bool> {
         let (Some(block), Some(global)) = (&mut self.block.checker, &mut self.checker) else {
-            return Ok(());
+            return Ok(true);
         };
         let (thread, address) = (self.warp.thread(lane), place.address);
-        let is_written = match place.space {
+        Ok(match place.space {
             Space::Shared => {
                 if let Some(other) = block.races.read(address as usize, thread, pc, order.is_strong)
                 {
@@ -91,15 +115,7 @@ impl Turn<'_, '_> {
                 global.is_written(address)
             }
             _ => true,
-        };
-        if is_written {
-            return Ok(());
-        }
-        Err(self.fault(
-            pc,
-            lane,
-            format!("uninitialised read: nothing wrote {}", self.describe(place)),
-        ))
+        })
     }
 
     fn race(
@@ -191,8 +207,8 @@ impl Turn<'_, '_> {
             checker.races.acquire(self.warp.thread(lane), place.address);
         }
         if !(atomic.overwrites && access.registers[0] == Slot::SINK) {
-            for address in place.address..place.address + bytes as u64 {
-                self.check_byte(pc, Place { address, ..place }, lane, access.order)?;
+            for address in (place.address..place.address + bytes as u64).step_by(access.bytes) {
+                self.check_element(pc, Place { address, ..place }, lane, access)?;
             }
         }
         // What it writes is not known yet, so it is taken to differ from what is there.

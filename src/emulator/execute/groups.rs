@@ -9,7 +9,7 @@ use crate::emulator::registers::Mask;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum State {
     Ready,
-    /// It lets the others go first, until the warp's next turn.
+    /// It lets the others go first.
     Asleep,
     /// At a barrier or a warp operation.
     Waiting,
@@ -64,11 +64,15 @@ impl Groups {
         Some(self.0.remove(index))
     }
 
-    pub fn any_ready(&self) -> bool {
-        self.0.iter().any(|group| group.state == State::Ready)
+    pub fn any_runnable(&self) -> bool {
+        self.0.iter().any(|group| group.state != State::Waiting)
     }
 
+    /// Once all that could run have had their go.
     pub fn wake(&mut self) {
+        if self.0.iter().any(|group| group.state == State::Ready) {
+            return;
+        }
         for group in self.0.iter_mut().filter(|group| group.state == State::Asleep) {
             group.state = State::Ready;
         }

@@ -204,7 +204,7 @@ impl Turn<'_, '_> {
                 self.locate(&mut last, &address)?;
             }
             let start = last.places[lane].address + 1 - sizes[lane] as u64;
-            if start % copy.bytes as u64 != 0 {
+            if !start.is_multiple_of(copy.bytes as u64) {
                 return Err(self.fault(
                     pc,
                     lane,
@@ -223,8 +223,12 @@ impl Turn<'_, '_> {
             if sizes[lane] > 0 {
                 self.read(from.places[lane], lane, &mut data[..sizes[lane]]);
             }
-            // On a GPU it may land at once.
+            // On a GPU it may land at any time, so the old contents are gone.
             self.check_race(pc, to.places[lane], lane, &data[..copy.bytes], Order::default())?;
+            if let Some(checker) = &mut self.block.checker {
+                checker.shared_written[to.places[lane].address as usize..][..copy.bytes]
+                    .fill(false);
+            }
             let thread = &mut self.warp.threads[lane];
             let (to, bytes, group) = (to.places[lane], copy.bytes, thread.commits);
             thread.copies.push(PendingCopy { pc, to, data, bytes, group });

@@ -6,6 +6,7 @@ mod collectives;
 mod groups;
 mod memory;
 mod places;
+mod system;
 mod traffic;
 mod warp;
 mod watch;
@@ -90,7 +91,7 @@ impl<'a> Block<'a> {
             index,
             shared: vec![0; shared_bytes as usize],
             tally: Tally::new(program),
-            l1: L1::new(start.gpu.card.l1_bytes().saturating_sub(shared_bytes)),
+            l1: L1::new(start.l1_bytes(shared_bytes)),
             log: vec![],
             output: String::new(),
             checker: is_checked.then(checker),

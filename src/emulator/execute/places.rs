@@ -25,13 +25,14 @@ pub struct Request {
 }
 
 impl Request {
+    #[inline]
     pub fn new(pc: Pc, active: Mask, bytes: usize, is_write: bool) -> Request {
         Request {
             pc,
             active,
             bytes,
             is_write,
-            places: [Place { space: Space::Param, address: 0 }; LANES],
+            places: [Place { space: Space::Generic, address: 0 }; LANES],
         }
     }
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::places::Request;
 use super::warp::Turn;
 use crate::emulator::caches::{SECTORS_IN_LINE, Transfer};
-use crate::emulator::profile::Counter;
+use crate::emulator::profile::{Counter, SPAN_OF_MISS};
 use crate::emulator::program::Access;
 use crate::emulator::registers::{LANES, Mask, lanes, lanes_where};
 use crate::gpu::{SECTOR, Space};
@@ -166,6 +166,9 @@ impl Turn<'_, '_> {
         }
         let (traffic, passed) = (&mut block.tally.traffic[access.tally], block.log.len() - before);
         traffic[Counter::L2Sectors] += passed as f64;
-        traffic[Counter::L2Requests] += f64::from(passed > 0 && !is_write);
+        if passed > 0 && !is_write {
+            traffic[Counter::L2Requests] += 1.0;
+            self.warp.span += SPAN_OF_MISS;
+        }
     }
 }

@@ -19,11 +19,11 @@ use crate::emulator::registers::{LANES, Mask, Registers, first_lane, lanes, lane
 use crate::emulator::{Kernel, address, special};
 use crate::gpu::WARP;
 
-/// About the instructions of one turn.
-const QUANTUM: u64 = 1024;
+/// About the instructions of one turn. It is short, so that the caches see warps advance together.
+const QUANTUM: u64 = 64;
 /// A group gives way after this many rounds of a loop in which its polls found nothing new,
 const STALE_ROUNDS: u32 = 4;
-/// or after this many in which other lanes were ready.
+/// or after this many in which other lanes could have run.
 const SELFISH_ROUNDS: u32 = 1 << 16;
 
 #[derive(Default)]
@@ -42,7 +42,8 @@ pub struct Warp {
     /// The lanes that have not exited.
     pub alive: Mask,
     pub threads: Vec<Thread>,
-    /// Its instructions so far, and those that it has waited for at barriers.
+    executed: u64,
+    /// How long its way has been, with what it waited for at barriers. See `Tally::spans`.
     pub span: u64,
     pub has_allocated: bool,
     selfish_rounds: u32,
@@ -74,6 +75,7 @@ impl Warp {
             groups: Groups(vec![group]),
             alive,
             threads: std::iter::repeat_with(thread).take(LANES).collect(),
+            executed: 0,
             span: 0,
             has_allocated: false,
             selfish_rounds: 0,
@@ -110,14 +112,15 @@ impl Turn<'_, '_> {
     /// False if every lane is waiting or gone.
     pub fn run(mut self) -> Outcome<bool> {
         self.warp.groups.wake();
-        let could_run = self.warp.groups.any_ready();
-        let end = self.warp.span + QUANTUM;
-        while self.warp.span < end
+        let could_run = self.warp.groups.any_runnable();
+        let end = self.warp.executed + QUANTUM;
+        while self.warp.executed < end
             && let Some(group) = self.warp.groups.take_ready()
         {
-            let before = self.warp.span;
+            let before = self.warp.executed;
             self.run_group(group, end)?;
-            self.block.watch.executed += self.warp.span - before;
+            self.block.watch.executed += self.warp.executed - before;
+            self.warp.span += self.warp.executed - before;
         }
         Ok(could_run)
     }
@@ -137,7 +140,7 @@ impl Turn<'_, '_> {
             let runs = &mut self.block.tally.runs[pc];
             runs.warps += 1.0;
             runs.lanes += width;
-            self.warp.span += u64::from(op.is_instruction());
+            self.warp.executed += u64::from(op.is_instruction());
             group.pc += 1;
             let active = match op.guard {
                 Some(guard) => group.lanes & self.warp.registers.truth(guard),
@@ -150,7 +153,7 @@ impl Turn<'_, '_> {
                     let is_alone = self.warp.groups.0.is_empty();
                     self.jump(&mut group, pc, target);
                     if target <= pc
-                        && !(is_alone && group.state == State::Ready && self.warp.span < end)
+                        && !(is_alone && group.state == State::Ready && self.warp.executed < end)
                     {
                         break;
                     }
@@ -187,7 +190,7 @@ impl Turn<'_, '_> {
                 }
             }
             &Action::Clock(result) => {
-                let now = self.warp.span;
+                let now = self.warp.executed;
                 self.warp.registers.map(active, result, [], |[]| now);
             }
             Action::Trap => {
@@ -248,7 +251,7 @@ impl Turn<'_, '_> {
         }
         self.block.watch.close_round(&mut group.polls);
         let warp = &mut *self.warp;
-        warp.selfish_rounds = if warp.groups.any_ready() { warp.selfish_rounds + 1 } else { 0 };
+        warp.selfish_rounds = if warp.groups.any_runnable() { warp.selfish_rounds + 1 } else { 0 };
         if group.polls.stale_rounds >= STALE_ROUNDS || warp.selfish_rounds >= SELFISH_ROUNDS {
             (group.state, group.polls.stale_rounds, warp.selfish_rounds) = (State::Asleep, 0, 0);
         }

@@ -3,8 +3,10 @@
 //! A poll is a volatile or atomic read. A loop whose polls give what they gave the time before is
 //! probably waiting, which only decides who runs next. A fault needs a whole state that comes back.
 
-/// A block is stalled after this many instructions in which its polls found nothing new.
-const PATIENCE: u64 = 4096;
+/// A block is stalled after this many instructions in which it wrote nothing and its polls found
+/// nothing new. Each further stall in a row doubles them, so many times at most.
+const PATIENCE: u64 = 32;
+const DOUBLINGS: u32 = 10;
 /// The instructions between two looks at a block's whole state.
 const LOOK_EVERY: u64 = 1 << 17;
 
@@ -64,6 +66,8 @@ pub struct Watch {
     /// When a poll last found something new, and whether one of global memory has not since.
     last_news: u64,
     is_waiting: bool,
+    known_writes: u64,
+    stalls: u32,
     last_look: u64,
     repeats: Repeats,
     /// Since the state that `repeats` holds.
@@ -83,7 +87,7 @@ impl Watch {
         if is_stale {
             self.is_waiting |= polls.is_global;
         } else {
-            (self.last_news, self.is_waiting) = (self.executed, false);
+            (self.last_news, self.is_waiting, self.stalls) = (self.executed, false, 0);
         }
         let stale_rounds = if is_stale { polls.stale_rounds + 1 } else { 0 };
         *polls = Polls { previous: polls.hash, stale_rounds, ..Polls::default() };
@@ -107,7 +111,11 @@ impl Watch {
                 false => {}
             }
         }
-        if self.is_waiting && self.executed >= self.last_news + PATIENCE {
+        if self.known_writes != self.writes {
+            (self.known_writes, self.last_news) = (self.writes, self.executed);
+        }
+        if self.is_waiting && self.executed >= self.last_news + (PATIENCE << self.stalls) {
+            self.stalls = DOUBLINGS.min(self.stalls + 1);
             (self.last_news, self.is_waiting) = (self.executed, false);
             return Verdict::WaitsForGlobal;
         }

@@ -33,7 +33,8 @@ impl<'a> Parser<'a> {
             return Err(self.expected("a .target"));
         }
         let defined = module.functions.iter().filter(|function| function.body.is_some());
-        let mut seen: FxHashSet<&str> = defined.map(|function| function.name).collect();
+        let mut seen: FxHashSet<&str> =
+            defined.map(|function| function.name).chain(module.aliases.keys().copied()).collect();
         module.functions.retain(|function| function.body.is_some() || seen.insert(function.name));
         Ok(module)
     }
@@ -48,6 +49,11 @@ impl<'a> Parser<'a> {
             }
             "target" => _ = self.separated(Self::word)?,
             "file" => _ = module.files.insert(self.count()?, self.path()?),
+            "alias" => {
+                if let [alias, function] = self.separated(Self::word)?[..] {
+                    module.aliases.insert(alias, function);
+                }
+            }
             "section" => self.skip_past('}')?,
             _ => self.skip_past(';')?,
         }
@@ -172,14 +178,17 @@ impl<'a> Parser<'a> {
             self.expect(']')?;
         }
         if self.eat('=') {
-            variable.initializer = self.initializer(variable.length)?;
+            variable.initializer = self.initializer(variable.length).unwrap_or_else(|| {
+                self.skip_to(';');
+                vec![Initial { value: Operand::Unread, is_generic: false, byte_mask: None }]
+            });
             variable.length = variable.length.max(variable.initializer.len() as u64);
         }
         Ok(variable)
     }
 
-    /// Nested lists are flattened, so they must be complete.
-    fn initializer(&mut self, length: u64) -> Result<Vec<Initial<'a>>, Error> {
+    /// Nested lists are flattened, so they must be complete. None if it is not understood.
+    fn initializer(&mut self, length: u64) -> Option<Vec<Initial<'a>>> {
         let (mut items, mut depth, mut is_nested) = (vec![], 0_usize, false);
         loop {
             while self.eat('{') {
@@ -187,7 +196,7 @@ impl<'a> Parser<'a> {
                 is_nested |= depth > 1;
             }
             if self.token != Token::Mark('}') {
-                items.push(self.initial()?);
+                items.push(self.initial().ok()?);
             }
             while depth > 0 && self.eat('}') {
                 depth -= 1;
@@ -195,12 +204,11 @@ impl<'a> Parser<'a> {
             if depth == 0 {
                 break;
             }
-            self.expect(',')?;
+            self.expect(',').ok()?;
         }
-        if is_nested && (items.len() as u64) < length {
-            return Err(self.expected("every element of a nested initializer"));
-        }
-        Ok(items)
+        let is_whole = matches!(self.token, Token::Mark(';' | ','))
+            && (!is_nested || items.len() as u64 >= length);
+        is_whole.then_some(items)
     }
 
     fn initial(&mut self) -> Result<Initial<'a>, Error> {

@@ -110,12 +110,15 @@ impl<'a> Parser<'a> {
         Ok(word)
     }
 
-    /// Moves past the next of some mark.
-    pub fn skip_past(&mut self, mark: char) -> Result<(), Error> {
-        while !matches!(self.token, Token::End | Token::Unclosed) && self.token != Token::Mark(mark)
-        {
+    /// Moves up to the next of some mark.
+    pub fn skip_to(&mut self, mark: char) {
+        while ![Token::End, Token::Unclosed, Token::Mark(mark)].contains(&self.token) {
             self.advance();
         }
+    }
+
+    pub fn skip_past(&mut self, mark: char) -> Result<(), Error> {
+        self.skip_to(mark);
         self.expect(mark)
     }
 

@@ -42,6 +42,8 @@ pub struct Module<'a> {
     pub variables: Vec<Variable<'a>>,
     /// Each name once: its definition, or else its declaration.
     pub functions: Vec<Function<'a>>,
+    /// The function that each further name stands for.
+    pub aliases: BTreeMap<&'a str, &'a str>,
     /// The paths of the line tables.
     pub files: BTreeMap<u32, String>,
 }

@@ -8,7 +8,7 @@
 ; CHECK-NEXT:     0    272     0        4        0 %0 = LD_i64
 ; CHECK-NEXT:     1      13   259     -255        0 %{{[0-9]+}} = LD_i32
 ; CHECK:          4    268     0      263        1 %{{[0-9]+}} = LD_i32 %0
-; CHECK:      272 cycles; cost 2.72, in the original order
+; CHECK:      272 cycles; cost 4.61, in the original order
 
 ; DOT: digraph {
 ; DOT: label = "%0 = LD_i64", shape = box, color = red

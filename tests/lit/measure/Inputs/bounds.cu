@@ -58,3 +58,43 @@ KERNEL lanes_apart(float *out, int n) {
   else
     chain(out + 4, n + 1);
 }
+KERNEL passes(float *out, Quad *x, int n, int rounds) {
+  float sum = 0;
+  for (int round = 0; round < rounds; ++round)
+    for (int i = GLOBAL_ID; i < n; i += gridDim.x * blockDim.x) {
+      Quad quad = x[i];
+      sum = sum * quad.x[0] + quad.x[1] + quad.x[2] * quad.x[3];
+    }
+  out[GLOBAL_ID] = sum;
+}
+__constant__ float table[1024];
+KERNEL scattered_constants(float *out, int n) {
+  float sum = 0;
+  for (int i = 0; i < n; ++i)
+    sum += table[(threadIdx.x + i) % 1024];
+  out[GLOBAL_ID] = sum;
+}
+KERNEL large_stack(int n) {
+  volatile float slots[512];
+  for (int i = 0; i < n; ++i)
+    slots[i] = i;
+}
+KERNEL double_buffered(float *x, int n) {
+  __shared__ float tiles[64];
+  for (int i = 0; i < n; ++i)
+    asm volatile("{ .reg .u64 s; cvta.to.shared.u64 s, %0; cp.async.ca.shared.global [s], [%1], 4;"
+                 "cp.async.commit_group; cp.async.wait_group 1; }"
+                 :: "l"(tiles + i % 2 * 32 + threadIdx.x), "l"(x + i * 32 + threadIdx.x));
+}
+KERNEL last_block(float *out, int n) { chain(out, blockIdx.x == gridDim.x - 1 ? n : 0); }
+__device__ __noinline__ void first(float *out, int n) { chain(out, n); }
+__device__ __noinline__ void second(float *out, int n) { chain(out, 2 * n); }
+KERNEL through_pointer(float *out, int n) {
+  void (*volatile function)(float *, int) = n < 0 ? first : second;
+  function(out, n);
+}
+KERNEL grid_barrier(int *arrived) {
+  if (threadIdx.x == 0)
+    for (atomicAdd(arrived, 1); *(volatile int *)arrived < gridDim.x;) {}
+  __syncthreads();
+}

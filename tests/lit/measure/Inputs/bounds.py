@@ -79,13 +79,41 @@ class Bounds(KernelTest):
             self.expect(512 * 64 * wavefronts, "shared", "conflicts", 8 * SMS, 256, **arguments)
 
     def test_counts_follow_what_ptxas_unrolls(self):
-        """A long loop has a load and a sum for each trip and little more; a short one has no use of the copies."""
+        """A long loop has little more than a load and a sum for each trip; a short one cannot use copies."""
 
         def instructions(n):
-            return self.measure("unrolled_later", 1, 32, out=zeros(32), x=zeros(2**16), n=n)["sass_instructions"]
+            return self.measure("unrolled_later", 1, 32, out=zeros(32), x=zeros(2**16), n=n)[
+                "sass_instructions"
+            ]
 
         self.assertTrue(2 <= (instructions(2048) - instructions(1024)) / 1024 < 4)
         self.assertGreater(instructions(3) - instructions(2), 4)
+
+    def test_data_that_is_read_again_has_left_the_cache(self):
+        arguments = {"out": zeros(2**19), "x": zeros(2**25), "n": 2**23, "rounds": 3}
+        self.expect(3 * 2**27 / DRAM_BYTES_A_CYCLE, "dram", "passes", 8 * SMS, 256, **arguments)
+
+    def test_stacks_that_no_cache_holds(self):
+        self.expect(8 * SMS * 256 * 2048 / DRAM_BYTES_A_CYCLE, "dram", "large_stack", 8 * SMS, 256, n=512)
+
+    def test_constants_are_served_one_address_at_a_time(self):
+        self.expect(64 * 64 * 32, "l1", "scattered_constants", 8 * SMS, 256, out=zeros(2**19), n=64)
+
+    def test_two_copies_in_flight_halve_the_wait(self):
+        self.expect(1000 * DRAM / 2, "latency", "double_buffered", 1, 32, x=zeros(32_000), n=1000)
+
+    def test_the_last_block_is_always_sampled(self):
+        """Its instructions are priced at the mean of all blocks', so the figure is rough."""
+        cycles = self.measure("last_block", 5000, 32, out=zeros(8), n=100)["estimated_cycles"]
+        self.assertTrue(1 <= cycles / (6400 * FMA) < 2, cycles)
+
+    def test_a_call_through_a_pointer(self):
+        self.expect(6400 * FMA, "latency", "through_pointer", 1, 32, out=zeros(8), n=50)
+
+    def test_the_emulator_s_own_waiting_is_not_taken_for_work(self):
+        self.assertLess(
+            self.measure("grid_barrier", 64, 64, arrived=zeros(1, "i32"))["estimated_microseconds"], 5
+        )
 
     def test_a_sample_agrees_with_the_whole(self):
         arguments = {"to": zeros(2**20), "source": zeros(2**20)}

@@ -80,12 +80,18 @@ KERNEL refill(int *a, int rounds) {
     a[threadIdx.x] += tile[63 - threadIdx.x]; // reuse
   }
 }
+KERNEL padded(int *a) {
+  __shared__ volatile int word;
+  *(volatile char *)&word = 1;
+  a[0] = word;
+}
 KERNEL read_only(int *a, int n) {
   int x = __nvvm_ldg_i(a + GLOBAL_ID); // nc
   a[GLOBAL_ID + n] = x + 1; // overwrite
 }
 KERNEL unawaited(int *a, int waits) {
   __shared__ int tile[32];
+  tile[threadIdx.x] = 0;
   asm volatile("{ .reg .u64 s; cvta.to.shared.u64 s, %0; cp.async.ca.shared.global [s], [%1], 4; }"
                :: "l"(tile + threadIdx.x), "l"(a + threadIdx.x) : "memory");
   if (waits)

@@ -11,7 +11,9 @@ class Base(KernelTest):
 class Faults(Base):
     def test_the_first_thread_out_of_bounds_is_named_on_any_number_of_cores(self):
         where = r"in kernel past_end, block \(3, 0, 0\), thread \(4, 0, 0\)\s+" + self.line("past end")
-        pattern = rf"out of bounds: it writes 4 bytes at offset 400 of the array a, which has 400 bytes\s+{where}"
+        pattern = (
+            rf"out of bounds: it writes 4 bytes at offset 400 of the array a, which has 400 bytes\s+{where}"
+        )
         for cores in (1, 5):
             self.assert_fails(pattern, "past_end", 64, 32, a=ints(100), n=0, cores=cores)
         self.assert_fails("offset -4 of the array a", "past_end", 1, 32, a=ints(100), n=-1)
@@ -30,10 +32,13 @@ class Faults(Base):
     def test_traps(self):
         pattern = rf"trapped.*block \(2, 0, 0\), thread \(6, 0, 0\)\s+{self.line('trap')}"
         self.assert_fails(pattern, "trap", 4, 32, a=ints(1))
-        self.assert_fails(r"assertion failed at mine.cu:12: i < n.*thread \(3, ", "assertion", 1, 8, a=ints(1))
+        self.assert_fails(
+            r"assertion failed at mine.cu:12: i < n.*thread \(3, ", "assertion", 1, 8, a=ints(1)
+        )
 
     def test_deadlocks(self):
-        pattern = rf"deadlock.*{self.line('first barrier')}.*thread \(32, 0, 0\) waits\s+{self.line('second barrier')}"
+        first, second = self.line("first barrier"), self.line("second barrier")
+        pattern = rf"deadlock.*{first}.*thread \(32, 0, 0\) waits\s+{second}"
         self.assert_fails(pattern, "two_barriers", 1, 64, a=ints(1))
         self.assert_fails(f"deadlock.*{self.line('shuffle')}", "missing_lanes", 1, 32, a=ints(2))
         self.assert_fails(f"deadlock.*{self.line('spin')}", "lock_kept", 3, 64, lock=ints(1))
@@ -62,9 +67,12 @@ class Checks(Base):
         self.assert_found(pattern, "copy", 1, 32, to=fresh, source=fresh)
         pattern = f"nothing wrote offset 128 of the shared.*{self.line('use')}"
         self.assert_found(pattern, "exchange", 1, 32, a=ints(64), partner=32, order=2)
+        self.execute("padded", 1, 1, "--check", a=ints(1))
         self.execute("stack", 1, 1, "--check", a=ints(1), n=3, m=3)
         self.assert_found(f"nothing wrote.*{self.line('stack read')}", "stack", 1, 1, a=ints(1), n=3, m=4)
-        self.assertEqual(self.execute("unawaited", 1, 32, "--check", a=ints(32, 5), waits=1).arrays["a"][9], 6)
+        self.assertEqual(
+            self.execute("unawaited", 1, 32, "--check", a=ints(32, 5), waits=1).arrays["a"][9], 6
+        )
         self.assert_found(f"nothing wrote.*{self.line('early')}", "unawaited", 1, 32, a=ints(32), waits=0)
 
     def test_races_need_the_right_barrier(self):
@@ -80,8 +88,12 @@ class Checks(Base):
 
     def test_a_read_only_load_of_what_any_block_writes_before_or_after(self):
         self.execute("read_only", 2, 32, "--check", a=ints(128), n=64)
-        self.assert_found(f"{self.line('overwrite')}.*{self.line('nc')}", "read_only", 2, 32, a=ints(128), n=0)
-        self.assert_found(f"{self.line('nc')}.*{self.line('overwrite')}", "read_only", 2, 32, a=ints(128), n=32)
+        self.assert_found(
+            f"{self.line('overwrite')}.*{self.line('nc')}", "read_only", 2, 32, a=ints(128), n=0
+        )
+        self.assert_found(
+            f"{self.line('nc')}.*{self.line('overwrite')}", "read_only", 2, 32, a=ints(128), n=32
+        )
 
 
 class Refusals(Base):
@@ -93,9 +105,13 @@ class Refusals(Base):
         self.assert_fails(refuse("grid", "trap"), "trap", [1, 65536], 1, a=ints(1))
         self.assert_fails(refuse("block", r"bounded \(PTX line \d+\).*maxntid"), "bounded", 1, 129, a=ints(1))
         self.execute("bounded", 1, 128, a=ints(1), shared_bytes=227 * 1024)
-        self.assert_fails(refuse("shared_bytes", "bounded"), "bounded", 1, 1, a=ints(1), shared_bytes=227 * 1024 + 1)
+        self.assert_fails(
+            refuse("shared_bytes", "bounded"), "bounded", 1, 1, a=ints(1), shared_bytes=227 * 1024 + 1
+        )
         self.execute("heavy", 1, 256, a=ints(100), n=1)
-        self.assert_fails(refuse("block", r"heavy.* threads of \d+ registers"), "heavy", 1, 1024, a=ints(100), n=1)
+        self.assert_fails(
+            refuse("block", r"heavy.* threads of \d+ registers"), "heavy", 1, 1024, a=ints(100), n=1
+        )
 
     @classmethod
     def setUpClass(cls):

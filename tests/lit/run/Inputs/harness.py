@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 
 HEDDLE = shutil.which("heddle")
-CLANG = (
-    "clang -x cuda -nocudainc -nocudalib --cuda-feature=+ptx88 --cuda-gpu-arch=sm_90 --cuda-device-only "
-    "-O3 -w -S -gline-directives-only"
-).split()
+CLANG = [
+    "clang", "-x", "cuda", "-nocudainc", "-nocudalib", "--cuda-feature=+ptx88", "--cuda-gpu-arch=sm_90",
+    "--cuda-device-only", "-O3", "-w", "-S", "-gline-directives-only",
+]  # fmt: skip
 
 
 @dataclass
@@ -43,7 +43,9 @@ class KernelTest(unittest.TestCase):
     def setUpClass(cls):
         cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory()))
         cls.ptx = cls.folder / "k.ptx"
-        subprocess.run([*CLANG, *cls.flags, f"-I{Path(__file__).parent}", cls.source, "-o", cls.ptx], check=True)
+        subprocess.run(
+            [*CLANG, *cls.flags, f"-I{Path(__file__).parent}", cls.source, "-o", cls.ptx], check=True
+        )
 
     def heddle(self, *words, cores=2):
         environment = {"PATH": os.environ["PATH"] if self.uses_ptxas else "", "RAYON_NUM_THREADS": str(cores)}
@@ -89,5 +91,7 @@ class KernelTest(unittest.TestCase):
 
     def line(self, mark):
         """A pattern for the place of the source line that has a comment."""
-        [number] = [n for n, text in enumerate(self.source.read_text().splitlines(), 1) if text.endswith(f"// {mark}")]
+        [number] = [
+            n for n, text in enumerate(self.source.read_text().splitlines(), 1) if text.endswith(f"// {mark}")
+        ]
         return rf"at PTX line \d+: [^\n]*\n    from \S*{self.source.name}:{number}\b"

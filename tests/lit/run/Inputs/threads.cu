@@ -7,6 +7,15 @@ KERNEL locked_sum(int *lock, volatile int *sum) {
   __threadfence();
   atomicExch(lock, 0);
 }
+// One round of its wait is longer than a warp's turn.
+KERNEL slow_lock(int *lock, volatile int *sum) {
+  while (atomicCAS(lock, 0, 1))
+#pragma unroll
+    for (int i = 0; i < 300; ++i)
+      asm volatile("nanosleep.u32 0;");
+  *sum = *sum + GLOBAL_ID;
+  atomicExch(lock, 0);
+}
 KERNEL locked_in_shared(int *out) {
   __shared__ int lock, sum;
   if (threadIdx.x == 0)
@@ -67,6 +76,16 @@ __device__ int (*functions[])(int) = {fibonacci, twice};
 KERNEL calls(int *a) { a[threadIdx.x] = functions[threadIdx.x % 2](threadIdx.x / 2); }
 KERNEL print(float x) {
   printf("%d:%-3u|%5.2f %s %lld%% %c %#x\n", -(int)blockIdx.x, threadIdx.x, x, "text", 1LL << 40, 'c', 255);
+}
+
+KERNEL print_edges(char *null) { printf("%e %g %.0f %hhd %a %s %*d", 0.0, 1e10, 2.5, 300, 1.5, null, 3, 7); }
+// As cooperative groups find the driver's workspace and its shared memory.
+KERNEL driver_memory(int *a) {
+  unsigned long high, low;
+  asm("{ .reg .u32 h, l; mov.u32 h, %%envreg1; mov.u32 l, %%envreg2; cvt.u64.u32 %0, h; cvt.u64.u32 %1, l; }"
+      : "=l"(high), "=l"(low));
+  a[blockIdx.x] = atomicAdd((int *)(high << 32 | low) + 1, 1);
+  asm volatile("{ .reg .u32 s; mov.u32 s, %reserved_smem_offset_1; st.shared.u32 [s + 256], s; }");
 }
 
 KERNEL strided(int *to, int *from, int stride) { to[GLOBAL_ID] = from[GLOBAL_ID * stride]; }

@@ -13,8 +13,15 @@ class Base(KernelTest):
 
 class Progress(Base):
     def test_a_lock_inside_a_warp(self):
-        self.assertEqual(self.execute("locked_sum", 5, 96, lock=ints(1), sum=ints(1)).arrays["sum"], sum(range(480)))
-        self.assertEqual(self.execute("locked_in_shared", 1, 96, "--check", out=ints(1)).arrays["out"], sum(range(96)))
+        self.assertEqual(
+            self.execute("locked_sum", 5, 96, lock=ints(1), sum=ints(1)).arrays["sum"], sum(range(480))
+        )
+        self.assertEqual(
+            self.execute("locked_in_shared", 1, 96, "--check", out=ints(1)).arrays["out"], sum(range(96))
+        )
+
+    def test_a_long_wait_does_not_starve_the_holder(self):
+        self.assertEqual(self.execute("slow_lock", 1, 8, lock=ints(1), sum=ints(1)).arrays["sum"], 28)
 
     def test_threads_that_wait_for_later_ones(self):
         baton = np.append(ints(4 * 40), np.int32(1))
@@ -46,6 +53,13 @@ class Progress(Base):
         outcome = self.execute("print", 9, 2, "--json", x=1.5)
         self.assertEqual((outcome.launch["kernel"], outcome.error[: len(lines)]), ("print", lines))
 
+    def test_printf_at_its_edges(self):
+        printed = self.execute("print_edges", 1, 1, null={"u64": 0}).printed
+        self.assertTrue(printed.startswith("0.000000e+00 1e+10 2 44 0x1.8p+0 (null)   7"), printed)
+
+    def test_the_driver_s_own_memory(self):
+        assert_array_equal(self.execute("driver_memory", 3, 1, a=ints(3)).arrays["a"], [0, 1, 2])
+
 
 class BlocksInOrder(Base):
     def check(self, wanted, *words, **arguments):
@@ -71,7 +85,10 @@ class BlocksInOrder(Base):
         self.check({"a": wanted, "seen": wanted}, "mixed", 20, 32, a=ints(640, 2), seen=ints(640))
 
     def test_a_large_copy_takes_under_twice_its_memory(self):
-        arrays = {"to": {"type": "i32", "length": 2**24}, "source": {"type": "i32", "length": 2**24, "fill": "random"}}
+        arrays = {
+            "to": {"type": "i32", "length": 2**24},
+            "source": {"type": "i32", "length": 2**24, "fill": "random"},
+        }
         outcome = self.execute("strided", 2**16, 256, **arrays, stride=1)
         self.assertLess(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, 256 << 10)
         self.assertTrue(outcome.arrays["to"].any())
@@ -81,15 +98,21 @@ class BlocksInOrder(Base):
 class Counts(Base):
     def test_sectors(self):
         for stride, loaded in [(0, 1), (1, 4), (2, 8), (8, 32), (9, 32)]:
-            launch = self.execute("strided", 3, 64, "--json", to=ints(192), source=ints(1728), stride=stride).launch
+            launch = self.execute(
+                "strided", 3, 64, "--json", to=ints(192), source=ints(1728), stride=stride
+            ).launch
             self.assertEqual((launch["global_sectors"], launch["estimated_cycles"]), (6 * (loaded + 4), None))
         for spread, sectors in [(0, 4), (1, 32)]:
-            self.assertEqual(self.execute("stack", 1, 32, "--json", spread=spread).launch["local_sectors"], sectors)
+            self.assertEqual(
+                self.execute("stack", 1, 32, "--json", spread=spread).launch["local_sectors"], sectors
+            )
 
     def test_bank_conflicts(self):
         cases = [("banks", 0, 0), ("banks", 1, 0), ("banks", 2, 1), ("banks", 32, 31), ("banks", 33, 0)]
         for kernel, stride, conflicts in [*cases, ("wide_banks", 1, 0), ("wide_banks", 16, 30)]:
-            self.assertEqual(self.execute(kernel, 1, 32, "--json", stride=stride).launch["bank_conflicts"], conflicts)
+            self.assertEqual(
+                self.execute(kernel, 1, 32, "--json", stride=stride).launch["bank_conflicts"], conflicts
+            )
 
     def test_instructions(self):
         self.assertEqual(self.execute("nothing", [2, 3], [5, 7], "--json").launch["warp_instructions"], 6 * 2)
@@ -116,9 +139,17 @@ class LaunchFiles(Base):
     def test_files_that_cannot_be_used_are_named(self):
         np.save(self.folder / "fortran.npy", np.zeros((2, 3), order="F"))
         np.save(self.folder / "big.npy", np.zeros(3, ">f4"))
-        (self.folder / "short.npy").write_bytes((self.folder / "big.npy").read_bytes().replace(b">", b"<")[:-1])
+        (self.folder / "short.npy").write_bytes(
+            (self.folder / "big.npy").read_bytes().replace(b">", b"<")[:-1]
+        )
         (self.folder / "text.npy").write_text("1, 2, 3")
-        causes = {"fortran": "Fortran", "big": "big-endian", "short": "shorter", "text": "numpy.save", "no": "No such"}
+        causes = {
+            "fortran": "Fortran",
+            "big": "big-endian",
+            "short": "shorter",
+            "text": "numpy.save",
+            "no": "No such",
+        }
         for name, cause in causes.items():
             error = self.gather(self.attempt, x={"file": f"{name}.npy"}).error
             self.assertRegex(error, rf"arrays\.x\.file: \S*{name}.npy: .*{cause}")

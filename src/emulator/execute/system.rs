@@ -1,0 +1,126 @@
+//! The two functions that the driver provides: `vprintf` and `__assertfail`.
+
+use fish_printf::{Arg, ToArg};
+
+use super::places::Request;
+use super::warp::Turn;
+use super::{Fault, Outcome};
+use crate::emulator::program::{Address, Call, Pc};
+use crate::emulator::registers::Slot;
+use crate::gpu::Space;
+
+/// The most that a `*` makes a width or a precision.
+const MAX_WIDTH: i32 = 4096;
+
+/// One thread in one call.
+#[derive(Clone, Copy)]
+struct Caller {
+    pc: Pc,
+    lane: usize,
+}
+
+impl Turn<'_, '_> {
+    /// Reads a number at a generic address.
+    fn peek(&mut self, address: u64, bytes: u64, Caller { pc, lane }: Caller) -> Outcome<u64> {
+        // Such reads are not logged.
+        self.global.spoil();
+        let mut request = Request::new(pc, 1 << lane, bytes as usize, false);
+        let from =
+            Address { space: Space::Generic, base: Slot::ZERO, mask: u64::MAX, offset: address };
+        self.locate(&mut request, &from)?;
+        let mut word = [0; 8];
+        self.read(request.places[lane], lane, &mut word[..bytes as usize]);
+        Ok(u64::from_le_bytes(word))
+    }
+
+    /// Reads the argument at `next` or, for its alignment, just after, and moves past it.
+    fn next_argument(&mut self, next: &mut u64, bytes: u64, caller: Caller) -> Outcome<u64> {
+        let address = next.wrapping_add(next.wrapping_neg() % bytes);
+        *next = address.wrapping_add(bytes);
+        self.peek(address, bytes, caller)
+    }
+
+    fn string(&mut self, address: u64, caller: Caller) -> Outcome<String> {
+        if address == 0 {
+            return Ok("(null)".into());
+        }
+        let mut bytes = vec![];
+        while let byte @ 1.. = self.peek(address.wrapping_add(bytes.len() as u64), 1, caller)? {
+            bytes.push(byte as u8);
+        }
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    pub fn failed_assertion(&mut self, call: &Call, pc: Pc, lane: usize) -> Outcome<Box<Fault>> {
+        let [condition, file, line] =
+            [0, 1, 2].map(|index| self.fetch_word(call.arguments[index], lane));
+        let caller = Caller { pc, lane };
+        let (condition, file) = (self.string(condition, caller)?, self.string(file, caller)?);
+        Ok(self.fault(pc, lane, format!("assertion failed at {file}:{}: {condition}", line as u32)))
+    }
+
+    pub fn printf(&mut self, call: &Call, pc: Pc, lane: usize) -> Outcome {
+        let [format, mut next] = [0, 1].map(|index| self.fetch_word(call.arguments[index], lane));
+        let caller = Caller { pc, lane };
+        let format = self.string(format, caller)?;
+        let (mut rest, mut count) = (format.as_str(), 0);
+        while let Some(start) = rest.find('%')
+            && let Some(length) =
+                rest[start + 1..].find(|c: char| !"0123456789+-#.* hlzjt".contains(c))
+            && let Some((text, after)) = rest.split_at_checked(start + length + 2)
+        {
+            let directive = &text[start..];
+            let mut arguments = self.arguments(directive, &mut next, caller)?;
+            count += arguments.len() as u32;
+            let plain =
+                text[..start].to_owned() + &directive.replace(['h', 'l', 'z', 'j', 't'], "");
+            if fish_printf::printf_c_locale(&mut self.block.output, plain.as_str(), &mut arguments)
+                .is_err()
+            {
+                self.block.output += directive;
+            }
+            rest = after;
+        }
+        self.block.output += rest;
+        for &home in &call.results {
+            self.deliver(home, lane, count.to_le_bytes().into());
+        }
+        Ok(())
+    }
+
+    /// Those that one directive of a format takes.
+    fn arguments(
+        &mut self,
+        directive: &str,
+        next: &mut u64,
+        caller: Caller,
+    ) -> Outcome<Vec<Arg<'static>>> {
+        let mut arguments = vec![];
+        for _ in directive.matches('*') {
+            let width = self.next_argument(next, 4, caller)? as i32;
+            arguments.push(width.clamp(-MAX_WIDTH, MAX_WIDTH).to_arg());
+        }
+        let is_long = directive.contains(['l', 'z', 'j', 't', 'p']);
+        let (bytes, unused_bits) =
+            if is_long { (8, 0) } else { (4, 64 - (32 >> directive.matches('h').count().min(2))) };
+        arguments.extend(match directive.chars().next_back() {
+            Some('d' | 'i') => {
+                let value = self.next_argument(next, bytes, caller)? << unused_bits;
+                Some((value as i64 >> unused_bits).to_arg())
+            }
+            Some('u' | 'o' | 'x' | 'X' | 'p') => Some(Arg::UInt(
+                self.next_argument(next, bytes, caller)? << unused_bits >> unused_bits,
+            )),
+            Some('c') => Some(Arg::UInt(self.next_argument(next, 4, caller)? & 0xff)),
+            Some('s') => {
+                let address = self.next_argument(next, 8, caller)?;
+                Some(Arg::String(self.string(address, caller)?))
+            }
+            Some('f' | 'F' | 'e' | 'E' | 'g' | 'G' | 'a' | 'A') => {
+                Some(Arg::Float(f64::from_bits(self.next_argument(next, 8, caller)?)))
+            }
+            _ => None,
+        });
+        Ok(arguments)
+    }
+}
