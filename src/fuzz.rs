@@ -6,15 +6,14 @@ use std::path::Path;
 
 use indicatif::ProgressBar;
 
-use crate::divergence::Level;
 use crate::emulator::{Device, Settings};
 use crate::gpu::ptx::Module;
-use crate::input;
-use crate::machine::{Effect, asm};
+use crate::gpu::{Effect, Level, asm};
+use crate::llvm::input;
 use crate::measure::Assembly;
 use crate::options::Options;
 use crate::options::launch::{Array, Contents, LaunchFile};
-use crate::tune::Tuning;
+use crate::options::tuning::Tuning;
 
 /// Lines of `NAME=VALUE`. A refused value changes nothing, and an accepted one prints as itself.
 pub fn options(bytes: &[u8]) {

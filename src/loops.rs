@@ -21,10 +21,10 @@
 //! # Ok::<(), heddle::loops::Error>(())
 //! ```
 
-use serde::Serialize;
+pub use crate::explain::{Exit, Loop};
 
-use crate::divergence::{Analysis, Assumptions};
 use crate::explain::Explainer;
+use crate::ir::divergence::{Analysis, Assumptions};
 use crate::llvm::Context;
 
 /// The IR does not parse or verify.
@@ -40,44 +40,6 @@ pub struct LoopInfo {
     pub function: String,
     /// Each loop is followed by those inside it. Irreducible cycles are not loops.
     pub loops: Vec<Loop>,
-}
-
-/// A natural loop.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Loop {
-    /// The block through which the loop is entered, which also names it.
-    pub header: String,
-    /// 1 for an outermost loop.
-    pub depth: u32,
-    /// All of its blocks, the header first.
-    pub blocks: Vec<String>,
-    /// How often the header runs each time that the loop is entered, if that is a constant.
-    pub trip_count: Option<u64>,
-    /// The same as a formula, for a counter that moves by one between values that are not constants.
-    pub symbolic_trip_count: Option<String>,
-    /// The header of the loop around it.
-    pub parent: Option<String>,
-    /// The headers of the loops directly inside it.
-    pub inner_loops: Vec<String>,
-    /// The header's only predecessor outside the loop, if that has no other successor.
-    pub preheader: Option<String>,
-    /// Its blocks that branch to the header.
-    pub latches: Vec<String>,
-    /// The edges that leave it.
-    pub exits: Vec<Exit>,
-}
-
-/// An edge that leaves a loop.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Exit {
-    /// The block inside.
-    pub from: String,
-    /// The block outside.
-    pub to: String,
-    /// Whether some threads of a warp may take it while others stay.
-    pub divergent: bool,
 }
 
 /// Finds the loops of every function that a module, as text or bitcode, defines.
@@ -100,12 +62,5 @@ impl LoopInfo {
     /// How many loops a block is in.
     pub fn depth(&self, block: &str) -> u32 {
         self.innermost(block).map_or(0, |found| found.depth)
-    }
-}
-
-impl Loop {
-    /// Whether a block is in this loop. A loop is, if its header is.
-    pub fn contains(&self, block: &str) -> bool {
-        self.blocks.iter().any(|own| own == block)
     }
 }

@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::input::AnalysisInput;
 use super::{Failure, files};
-use crate::divergence::{Analysis, Assumptions};
 use crate::explain::{Explainer, Summary};
+use crate::ir::divergence::{Analysis, Assumptions};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -10,8 +10,8 @@ use super::target::{Target, TargetArguments};
 use super::{Failure, files, unsupported};
 use crate::llvm::{self, Context, Module, Output};
 use crate::options::Options;
-use crate::session::Session;
-use crate::tune::Tuning;
+use crate::options::tuning::Tuning;
+use crate::passes::Session;
 
 #[derive(clap::Args)]
 pub struct BuildArguments {

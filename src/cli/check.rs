@@ -7,11 +7,10 @@ use serde::Serialize;
 use super::input::AnalysisInput;
 use super::launch::Launches;
 use super::{Failure, files};
-use crate::check::{self, Policy, Severity};
-use crate::explain::{Explainer, Step};
-use crate::ir::Location;
+use crate::explain::check::{self, Policy, Severity};
+use crate::explain::{Explainer, Sources, Step};
+use crate::gpu::Location;
 use crate::options::Kind;
-use crate::sources::Sources;
 
 /// The most steps in a finding's chain of reasons. `heddle analyze --why` shows them all.
 const MAX_STEPS: usize = 256;

@@ -7,8 +7,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::Failure;
-use crate::input;
-use crate::limits::INPUT_BYTES;
+use crate::llvm::input;
+use crate::options::limits::INPUT_BYTES;
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")

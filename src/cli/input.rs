@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use super::{Failure, files};
+use crate::gpu::BlockShape;
 use crate::ir::{Function, Names};
-use crate::limits::{LOOP_DEPTH, PARSER_BYTES, PARSER_BYTES_PER_BYTE};
 use crate::llvm::{self, Context, Module};
-use crate::options::BlockShape;
+use crate::options::limits::{LOOP_DEPTH, PARSER_BYTES, PARSER_BYTES_PER_BYTE};
 
 #[derive(clap::Args)]
 pub struct InputFile {

@@ -9,11 +9,12 @@ use serde::Serialize;
 
 use super::{Failure, files};
 use crate::emulator::{self, Counter, Device, Profile, Sampling, Settings};
+use crate::gpu::BlockShape;
 use crate::gpu::ptx::Module;
 use crate::measure::{Assembly, Estimate, Toolkit};
-use crate::options::BlockShape;
 use crate::options::launch::LaunchFile;
-use crate::{ir, limits, llvm};
+use crate::options::limits;
+use crate::{ir, llvm};
 
 /// A launch file whose kernels are named by their symbols.
 pub struct Launches {

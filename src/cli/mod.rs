@@ -5,6 +5,7 @@ mod build;
 mod check;
 mod compile;
 mod files;
+mod html;
 mod input;
 mod launch;
 mod libdevice;
@@ -58,7 +59,7 @@ enum Failure {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let command = Command::parse();
-    crate::start_logging();
+    llvm::start_logging();
     llvm::install_handlers();
     let outcome = llvm::isolate(|| match command {
         Command::Compile(arguments) => compile::run(&arguments),

@@ -7,16 +7,16 @@ use std::path::PathBuf;
 use super::build::{BuildArguments, Builder};
 use super::launch::{self, EmulatorArguments, Launches, Outcome, Purpose};
 use super::{Failure, files};
-use crate::check::{self, Policy};
-use crate::divergence::{Analysis, Assumptions};
+use crate::cli::html::{self, Page, Section, Timing, Version};
 use crate::explain::Explainer;
-use crate::html::{self, Page, Section, Timing, Version};
+use crate::explain::check::{self, Policy};
+use crate::gpu::symbol::ptx_name;
+use crate::ir::divergence::{Analysis, Assumptions};
 use crate::llvm::{self, Context};
 use crate::machine::Profile;
 use crate::measure::{self, Assembly, Estimate, Measurement, Toolkit};
 use crate::options::Options;
-use crate::session::Session;
-use crate::symbol::ptx_name;
+use crate::passes::Session;
 
 #[derive(clap::Args)]
 pub struct Arguments {

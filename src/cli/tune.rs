@@ -9,9 +9,10 @@ use super::Failure;
 use super::build::Builder;
 use super::target::Target;
 use crate::llvm::{self, Context};
+use crate::measure::tune::{Tuner, Verdict};
 use crate::measure::{Measurement, Toolkit};
 use crate::options::Options;
-use crate::tune::{Tuner, Tuning, Verdict};
+use crate::options::tuning::Tuning;
 
 const NAME_WIDTH: usize = 60;
 

@@ -4,10 +4,9 @@
 //! themselves for each GPU and PTX version, which takes a few milliseconds apiece.
 
 use super::target::{Target, spell_version};
-use crate::input;
-use crate::llvm::{self, Context, Module, Output};
+use crate::llvm::{self, Context, Module, Output, input};
 use crate::options::Options;
-use crate::session::Session;
+use crate::passes::Session;
 
 /// A short message for a fatal error that came of compiling `module`.
 pub fn explain(reason: &str, module: &Module, target: &Target) -> String {

@@ -7,8 +7,8 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, WriterBuilder};
 
 use super::float::{self, Format, Rounding};
-use crate::limits::ARRAY_BYTES;
 use crate::options::launch::{Contents, Fill, Number, Type, Value};
+use crate::options::limits::ARRAY_BYTES;
 
 /// An allocation, or one of the module's variables.
 #[derive(Default)]

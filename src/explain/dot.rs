@@ -3,8 +3,9 @@
 use std::fmt::{self, Write};
 
 use super::Explainer;
-use crate::divergence::{Analysis, Level};
+use crate::gpu::Level;
 use crate::graph::Block;
+use crate::ir::divergence::Analysis;
 
 /// Names from the input stay text.
 fn quoted(text: &str) -> String {

@@ -4,15 +4,61 @@ use std::fmt::{self, Write};
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
+use serde::Serialize;
 
 use super::Explainer;
-use crate::divergence::{Analysis, Level};
-use crate::graph::{Block, Flow, Loop};
+use crate::gpu::Level;
+use crate::graph::{self, Block, Flow};
+use crate::ir::divergence::Analysis;
 use crate::ir::{Trips, trips};
-use crate::loops::{self, Exit};
+
+/// A natural loop.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Loop {
+    /// The block through which the loop is entered, which also names it.
+    pub header: String,
+    /// 1 for an outermost loop.
+    pub depth: u32,
+    /// All of its blocks, the header first.
+    pub blocks: Vec<String>,
+    /// How often the header runs each time that the loop is entered, if that is a constant.
+    pub trip_count: Option<u64>,
+    /// The same as a formula, for a counter that moves by one between values that are not constants.
+    pub symbolic_trip_count: Option<String>,
+    /// The header of the loop around it.
+    pub parent: Option<String>,
+    /// The headers of the loops directly inside it.
+    pub inner_loops: Vec<String>,
+    /// The header's only predecessor outside the loop, if that has no other successor.
+    pub preheader: Option<String>,
+    /// Its blocks that branch to the header.
+    pub latches: Vec<String>,
+    /// The edges that leave it.
+    pub exits: Vec<Exit>,
+}
+
+/// An edge that leaves a loop.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Exit {
+    /// The block inside.
+    pub from: String,
+    /// The block outside.
+    pub to: String,
+    /// Whether some threads of a warp may take it while others stay.
+    pub divergent: bool,
+}
+
+impl Loop {
+    /// Whether a block is in this loop. A loop is, if its header is.
+    pub fn contains(&self, block: &str) -> bool {
+        self.blocks.iter().any(|own| own == block)
+    }
+}
 
 impl Explainer<'_> {
-    pub fn loops(&self) -> Vec<loops::Loop> {
+    pub fn loops(&self) -> Vec<Loop> {
         let Analysis { function, flow, .. } = self.analysis;
         let (cfg, forest) = (&function.cfg, &flow.loops);
         let (bodies, order) = (forest.bodies(&flow.dfs), forest.preorder());
@@ -26,7 +72,7 @@ impl Explainer<'_> {
         }
         let control = self.analysis.post_dominators.control_dependence();
         let (decided, exiting) = (control.decided(), forest.exiting(cfg, &flow.dfs));
-        let describe = |id: Loop| {
+        let describe = |id: graph::Loop| {
             let header = forest[id].header;
             let entries: Vec<Block> = cfg
                 .predecessors(header)
@@ -44,7 +90,7 @@ impl Explainer<'_> {
                 divergent: parted.contains(&from),
             });
             let trips = trips(function, flow, id, &exiting[id]);
-            loops::Loop {
+            Loop {
                 header: name(header),
                 depth: forest[id].depth,
                 blocks: self.block_names(&bodies[id]),
@@ -69,7 +115,7 @@ impl Explainer<'_> {
     /// the loop may reach: a uniform exit parts a warp too, if it stands in such a block.
     fn parted_blocks(
         &self,
-        id: Loop,
+        id: graph::Loop,
         body: &[Block],
         decided: Option<&IndexVec<Block, Vec<Block>>>,
     ) -> FxHashSet<Block> {
@@ -139,7 +185,7 @@ impl Explainer<'_> {
         Ok(())
     }
 
-    fn describe_member(&self, id: Loop, block: Block) -> String {
+    fn describe_member(&self, id: graph::Loop, block: Block) -> String {
         let loops = &self.analysis.flow.loops;
         let successors = self.analysis.function.cfg.successors(block);
         let roles = [

@@ -1,17 +1,22 @@
-//! The analyses as people and programs read them: the `print<>` passes and `heddle analyze`.
+//! The analyses as people and programs read them: the `print<>` passes, `heddle analyze` and the lints.
 
+pub mod check;
 mod dot;
 mod loops;
+mod sources;
 mod why;
 
+pub use loops::{Exit, Loop};
+pub use sources::Sources;
 pub use why::Step;
 
 use std::fmt::{self, Write};
 
 use serde::Serialize;
 
-use crate::divergence::{Analysis, Level};
+use crate::gpu::Level;
 use crate::graph::{Block, ControlDependence, EdgeKind, Flow};
+use crate::ir::divergence::Analysis;
 use crate::ir::{Names, Value};
 
 /// One function of `heddle analyze --json`.
@@ -20,7 +25,7 @@ pub struct Summary {
     name: String,
     values: Vec<ValueSummary>,
     branches: Vec<BranchSummary>,
-    loops: Vec<crate::loops::Loop>,
+    loops: Vec<Loop>,
     irreducible_cycles: Vec<Vec<String>>,
     /// Whether the function's size made the analysis call more divergent than it otherwise would.
     coarse: bool,

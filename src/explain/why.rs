@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::Explainer;
-use crate::divergence::{Cause, Level};
-use crate::ir::{Callee, Location, Op, Passing, Value};
-use crate::machine::Space;
+use crate::gpu::{Level, Location, Space};
+use crate::graph::Cause;
+use crate::ir::{Callee, Op, Passing, Value};
 
 #[derive(Serialize)]
 pub struct Step {

@@ -1,15 +1,25 @@
-//! The vocabulary that everything else shares: PTX, the kinds of memory, and what each GPU can do.
+//! The vocabulary that everything else shares: PTX and what its instructions do, the kinds of
+//! memory, the groups of threads, and what each GPU can do.
 
+pub mod asm;
 mod cost;
+mod location;
+pub mod mnemonics;
 mod model;
 mod occupancy;
+mod operation;
 pub mod ptx;
 mod space;
+pub mod symbol;
+mod threads;
 
 pub use cost::{Bound, Crowd, Work, static_runs};
+pub use location::Location;
 pub use model::{Gpu, Unit, sm_number};
 pub use occupancy::{BlockHint, LaunchBounds, Occupancy};
+pub use operation::{Class, Effect, Operation};
 pub use space::Space;
+pub use threads::{BlockShape, Level, special_register};
 
 /// The threads of a warp.
 pub const WARP: u32 = 32;

@@ -4,7 +4,7 @@
 use index_vec::{IndexVec, define_index_type, index_vec};
 
 use super::{Block, Cfg, Dfs};
-use crate::limits;
+use crate::options::limits;
 
 define_index_type! {
     /// A block's preorder number. The algorithm compares these, never blocks.

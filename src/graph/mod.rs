@@ -5,8 +5,10 @@
 
 mod acyclic;
 mod dfs;
+mod divergence;
 mod dominators;
 mod frontiers;
+mod joins;
 mod loops;
 mod post_dominators;
 #[cfg(test)]
@@ -14,6 +16,7 @@ pub mod random;
 
 pub use acyclic::{AcyclicView, Node, NodeKind};
 pub use dfs::{Dfs, EdgeKind};
+pub use divergence::{Cause, Divergence, Program};
 pub use dominators::DomTree;
 pub use frontiers::PendingFrontiers;
 pub use loops::{Loop, LoopForest};

@@ -1,10 +1,13 @@
 //! LLVM IR functions as plain data, holding just what Heddle's analyses ask about.
 
+pub mod divergence;
+mod edit;
 mod recurrence;
 mod slots;
 mod spaces;
 mod trip_count;
 
+pub use edit::Sweep;
 pub use recurrence::{Chain, slow_recurrences};
 pub use slots::{Access, Slots};
 pub use spaces::spaces;
@@ -15,9 +18,8 @@ use std::ops::Range;
 use index_vec::{IndexVec, define_index_type};
 use smallvec::SmallVec;
 
+use crate::gpu::{BlockShape, Location, Space};
 use crate::graph::{Block, Cfg};
-use crate::machine::Space;
-use crate::options::BlockShape;
 
 define_index_type! {
     /// An argument, an instruction or a constant, numbered in that order.
@@ -234,20 +236,4 @@ pub struct Names {
     pub locations: IndexVec<Value, Option<Location>>,
     /// The function as its source names it.
     pub demangled: String,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-pub struct Location {
-    pub file: String,
-    /// Where the compiler ran; `file` may be relative to it.
-    #[serde(skip)]
-    pub directory: String,
-    pub line: u32,
-    pub column: u32,
-}
-
-impl std::fmt::Display for Location {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(formatter, "{}:{}:{}", self.file, self.line, self.column)
-    }
 }

@@ -3,7 +3,7 @@
 use index_vec::IndexVec;
 
 use super::{Function, Op, Passing, Type, Value};
-use crate::machine::Space;
+use crate::gpu::Space;
 
 /// Generic where the space is unknown, or is not always the same.
 pub fn spaces(function: &Function) -> IndexVec<Value, Space> {

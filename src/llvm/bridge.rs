@@ -5,7 +5,7 @@ pub use ffi::*;
 
 use super::Output;
 use super::host::*;
-use crate::session::Session;
+use crate::passes::Session;
 
 #[cxx::bridge(namespace = "heddle")]
 mod ffi {

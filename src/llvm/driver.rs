@@ -7,10 +7,10 @@ use inkwell::targets::TargetMachine;
 
 use super::handle::FunctionHandle;
 use super::{Output, bridge, crash, math};
-use crate::input;
+use crate::gpu::sm_number;
 use crate::ir::{Function, Names};
-use crate::machine::sm_number;
-use crate::session::Session;
+use crate::llvm::input;
+use crate::passes::Session;
 
 /// From the oldest to the newest.
 pub fn known_gpus() -> Vec<String> {

@@ -14,11 +14,11 @@ use once_cell::sync::Lazy;
 use super::bridge::{self, FlagSpec, MachineView};
 use super::handle::FunctionHandle;
 use super::{ir, machine};
-use crate::input::LLVM_MAJOR;
+use crate::llvm::input::LLVM_MAJOR;
+use crate::llvm::panics;
 use crate::options::Options;
-use crate::panics;
-use crate::session::{Session, lock};
-use crate::tune::Tuning;
+use crate::options::tuning::Tuning;
+use crate::passes::{Session, lock};
 
 /// `llvm::PassPluginLibraryInfo`: a version and four pointers, which the shim fills in.
 #[repr(C)]
@@ -70,10 +70,15 @@ fn foreign_llvm() -> Option<String> {
 static HOST_OPTIONS: Lazy<Mutex<(Options, Option<Tuning>)>> = Lazy::new(Mutex::default);
 
 static HOST_SESSION: Lazy<Session> = Lazy::new(|| {
-    crate::start_logging();
+    start_logging();
     let (options, tuning) = lock(&HOST_OPTIONS).clone();
     Session::new(options, tuning)
 });
+
+/// Logs to standard error as `HEDDLE_LOG` asks. Later calls change nothing.
+pub fn start_logging() {
+    _ = env_logger::Builder::from_env("HEDDLE_LOG").format_timestamp(None).try_init();
+}
 
 pub fn version() -> String {
     env!("CARGO_PKG_VERSION").into()

@@ -12,8 +12,8 @@ use inkwell::values::{
 use super::Module;
 use super::handle::{FunctionHandle, calls_of};
 use super::ir::Snapshot;
+use crate::gpu::symbol;
 use crate::graph::{Cfg, Dfs, DomTree, LoopForest};
-use crate::symbol;
 
 /// How many different calls of an intrinsic a probe holds.
 const PROBED_CALLS: usize = 16;

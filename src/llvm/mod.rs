@@ -9,11 +9,13 @@ mod crash;
 mod driver;
 mod handle;
 mod host;
+pub mod input;
 mod inspect;
 mod ir;
 mod machine;
 mod math;
 mod output;
+mod panics;
 mod remarks;
 
 pub use crash::{install_handlers, isolate, with_memory_cap};
@@ -21,4 +23,5 @@ pub use driver::{
     Context, MathNeed, Module, Target, demangled, known_gpus, known_ptx_versions, set_llvm_flags,
     short_name,
 };
+pub use host::start_logging;
 pub use output::Output;

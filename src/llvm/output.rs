@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use tempfile::SpooledTempFile;
 
-use crate::session::lock;
+use crate::passes::lock;
 
 /// PTX beyond this size waits in a temporary file: LLVM's comments on a deep nest run to gigabytes.
 const BYTES_IN_MEMORY: usize = 8 << 20;

@@ -6,7 +6,8 @@
 use index_vec::IndexVec;
 
 use super::effects::{self, Description};
-use super::{Address, Function, Gpu, Instruction, LaunchBounds, Reg, Space};
+use super::{Address, Function, Instruction, Reg};
+use crate::gpu::{Gpu, LaunchBounds, Space};
 use crate::graph::{Block, Cfg, Flow, random};
 
 pub fn parse(text: &str) -> Function {

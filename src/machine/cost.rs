@@ -1,7 +1,7 @@
 //! The static cost: machine code as [`Work`], for the passes, which have no ptxas and no launch.
 
-use super::{Class, Function, Inst, Space, Timing, forecast};
-use crate::gpu::{Unit, WARP, Work, static_runs};
+use super::{Function, Inst, Timing, forecast};
+use crate::gpu::{Class, Space, Unit, WARP, Work, static_runs};
 use crate::graph::{Block, Flow};
 
 /// How often a block is taken to run. An irreducible cycle counts as a loop.

@@ -1,6 +1,7 @@
 //! The edits that the machine stage may make, and the editor that records them.
 
-use super::{Class, Effect, Function, Inst, Instruction, Operation, Reg};
+use super::{Function, Inst, Instruction, Reg};
+use crate::gpu::{Class, Effect, Operation};
 use crate::graph::Block;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,8 +4,8 @@
 //! is judged by the occupancy that it gives on average over that error: nothing where the step is
 //! out of reach or already won, and most where the kernel may be on either side.
 
-use super::Occupancy;
 use super::weights::REGISTER;
+use crate::gpu::Occupancy;
 
 /// Registers that ptxas uses beyond the live values: the stack pointer, two that it reserves, and
 /// temporaries. Fitted on the corpus.

@@ -1,6 +1,5 @@
 //! Machine functions as plain data, and the facts about them that every machine pass shares.
 
-pub mod asm;
 #[cfg(test)]
 pub mod builder;
 pub mod cost;
@@ -8,17 +7,15 @@ mod edit;
 pub mod effects;
 pub mod forecast;
 mod liveness;
-mod operation;
 mod pressure;
 mod profile;
 mod timing;
 mod uniformity;
+pub mod verify;
 mod weights;
 
-pub use crate::gpu::{Gpu, LaunchBounds, Occupancy, Space, Unit, sm_number};
 pub use edit::{Edit, Editor};
 pub use liveness::Liveness;
-pub use operation::{Class, Effect, Operation};
 pub use pressure::Pressure;
 pub use profile::{LiveValue, Profile};
 pub use timing::Timing;
@@ -29,7 +26,7 @@ use std::rc::Rc;
 use index_vec::{IndexVec, define_index_type};
 use smallvec::SmallVec;
 
-use crate::gpu::BlockHint;
+use crate::gpu::{BlockHint, Class, Gpu, LaunchBounds, Occupancy, Operation, Space};
 use crate::graph::{Block, Cfg};
 
 define_index_type! {

@@ -1,8 +1,8 @@
 //! A function's register pressure as `heddle report` shows it.
 
-use super::{Class, Function, Inst, Liveness, Occupancy, Pressure, Reg, forecast};
-use crate::ir::Location;
-use crate::limits;
+use super::{Function, Inst, Liveness, Pressure, Reg, forecast};
+use crate::gpu::{Class, Location, Occupancy};
+use crate::options::limits;
 
 pub struct Profile {
     pub occupancy: Occupancy,

@@ -1,7 +1,6 @@
 //! How long each class of instruction takes, by the GPU's tables.
 
-use super::Class;
-use crate::gpu::{Gpu, Space, Unit};
+use crate::gpu::{Class, Gpu, Space, Unit};
 
 /// How one instruction uses the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,9 +2,9 @@
 
 use index_vec::IndexVec;
 
-use super::{Class, Effect, Function, Inst, Reg, Space};
-use crate::divergence::{Level, Program};
-use crate::graph::{Block, Cfg};
+use super::{Function, Inst, Reg};
+use crate::gpu::{Class, Effect, Level, Space};
+use crate::graph::{Block, Cfg, Program};
 
 /// Each instruction is one value, however many registers it defines.
 pub struct MachineProgram<'a> {

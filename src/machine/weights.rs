@@ -5,9 +5,9 @@
 use index_vec::IndexVec;
 
 use super::uniformity::MachineProgram;
-use super::{Class, Function, Reg, Space};
-use crate::divergence::{Divergence, Level};
-use crate::graph::Flow;
+use super::{Function, Reg};
+use crate::gpu::{Class, Level, Space};
+use crate::graph::{Divergence, Flow};
 
 /// The weight of one 32-bit register.
 pub const REGISTER: u32 = 2;

@@ -9,6 +9,7 @@ mod opcodes;
 mod resources;
 mod sass;
 mod toolkit;
+pub mod tune;
 mod votes;
 
 pub use estimate::Estimate;

@@ -2,14 +2,15 @@
 //! and `docs/options.md` all derive from the table in this file.
 
 pub mod launch;
+pub mod limits;
+pub mod tuning;
 mod value;
-
-pub use value::BlockShape;
 
 use std::path::PathBuf;
 
 use thiserror::Error;
 
+use crate::gpu::BlockShape;
 use value::{Value, choice};
 
 #[derive(Debug, Error, PartialEq, Eq)]

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::gpu::BlockShape;
+
 pub(super) trait Value: Sized {
     fn values() -> String;
     fn parse(text: &str) -> Option<Self>;
@@ -69,31 +71,6 @@ impl Value for String {
     }
 }
 
-/// The threads of a block along x, y and z.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct BlockShape(pub [u32; 3]);
-
-impl BlockShape {
-    pub fn threads(self) -> usize {
-        self.0.iter().map(|&size| size as usize).product()
-    }
-}
-
-impl std::str::FromStr for BlockShape {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<BlockShape, String> {
-        let sizes: Option<Vec<u32>> = text
-            .split(',')
-            .map(|size| size.trim().parse().ok().filter(|n| (1..=1024).contains(n)))
-            .collect();
-        let sizes = sizes.filter(|sizes| sizes.len() <= 3);
-        let shape = sizes
-            .map(|sizes| BlockShape([0, 1, 2].map(|axis| sizes.get(axis).copied().unwrap_or(1))));
-        shape.filter(|shape| shape.threads() <= 1024).ok_or_else(BlockShape::expected)
-    }
-}
-
 impl Value for BlockShape {
     fn values() -> String {
         "X[,Y[,Z]]".into()
@@ -108,7 +85,7 @@ impl Value for BlockShape {
     }
 
     fn expected() -> String {
-        "one to three sizes, such as 32,8, for 1 to 1024 threads".into()
+        BlockShape::SYNTAX.into()
     }
 }
 

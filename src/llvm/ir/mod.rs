@@ -14,11 +14,12 @@ use std::pin::Pin;
 use super::bridge;
 use super::handle::FunctionHandle;
 use super::remarks::Remarks;
-use crate::adce::{self, Sweep};
-use crate::divergence::{Analysis, Assumptions};
 use crate::graph::{Block, Flow};
 use crate::ir::Slots;
+use crate::ir::Sweep;
+use crate::ir::divergence::{Analysis, Assumptions};
 use crate::options::{Fault, Options};
+use crate::passes::adce;
 
 /// Returns whether it changed the function.
 type Pass = fn(FunctionHandle, &Options) -> bool;

@@ -8,8 +8,9 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 
 use super::snapshot::{Snapshot, bytes};
+use crate::gpu::Location;
 use crate::graph::Cfg;
-use crate::ir::{Location, Names, Type, Value};
+use crate::ir::{Names, Type, Value};
 use crate::llvm::bridge;
 
 impl Snapshot {

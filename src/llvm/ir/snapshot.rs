@@ -13,11 +13,11 @@ use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use llvm_sys::{LLVMIntPredicate, LLVMOpcode, LLVMTypeKind, LLVMValueKind};
 use rustc_hash::FxHashMap;
 
+use crate::gpu::Space;
 use crate::graph::{Block, Cfg};
 use crate::ir::{self, Binary, Call, Callee, Op, Passing, Relation, Type, Value, ValueData, Wraps};
 use crate::llvm::bridge::{self, InstructionFacts};
 use crate::llvm::handle::FunctionHandle;
-use crate::machine::Space;
 
 /// A function as plain data, and the way back to LLVM's objects until it is edited.
 pub struct Snapshot {

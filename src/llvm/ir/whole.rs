@@ -4,14 +4,15 @@ use index_vec::IndexVec;
 use llvm_sys::prelude::LLVMValueRef;
 
 use super::Snapshot;
-use crate::check::{self, Policy};
-use crate::divergence::{Analysis, Assumptions, Level};
 use crate::explain::Explainer;
+use crate::explain::check::{self, Policy};
+use crate::gpu::Level;
+use crate::ir::divergence::{Analysis, Assumptions};
 use crate::ir::{Function, Names, Op, Type, Value};
 use crate::llvm::bridge;
 use crate::llvm::handle::FunctionHandle;
 use crate::llvm::remarks::Remarks;
-use crate::session::Session;
+use crate::passes::Session;
 
 type Handles = IndexVec<Value, LLVMValueRef>;
 

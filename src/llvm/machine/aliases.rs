@@ -16,8 +16,9 @@ use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::lower::Source;
+use crate::gpu::Space;
 use crate::llvm::bridge::{MachineView, RawFunction, RawInstruction};
-use crate::machine::{AliasOracle, Inst, Space};
+use crate::machine::{AliasOracle, Inst};
 
 /// How far the IR pointer in an instruction's memory operand can be believed.
 #[derive(Clone, Copy)]

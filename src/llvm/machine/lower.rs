@@ -8,13 +8,12 @@ use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::aliases::{Pointer, Pointers};
+use crate::gpu::{Gpu, LaunchBounds, Operation, Space};
 use crate::graph::{Block, Cfg};
 use crate::llvm::bridge::{MachineView, OperandKind, RawInstruction, RawOperand};
 use crate::llvm::handle::FunctionHandle;
 use crate::machine::effects::{self, Description};
-use crate::machine::{
-    Address, Function, Gpu, Inst, Instruction, LaunchBounds, Operation, Reg, Space,
-};
+use crate::machine::{Address, Function, Inst, Instruction, Reg};
 
 /// The machine instructions behind one [`Instruction`]: several for a call sequence.
 pub struct Source {

@@ -13,13 +13,12 @@ use index_vec::IndexVec;
 
 use super::bridge::{MachineView, RawLocation};
 use super::remarks::Remarks;
+use crate::gpu::Location;
 use crate::graph::Cfg;
-use crate::ir::Location;
-use crate::machine::{Edit, Function, Inst, Profile};
+use crate::machine::{Edit, Function, Inst, Profile, verify};
 use crate::options::{Fault, Options};
-use crate::session::Session;
-use crate::stage::{self, Notes};
-use crate::verify;
+use crate::passes::Session;
+use crate::passes::machine_stage::{self, Notes};
 use aliases::Aliases;
 use lower::Lowered;
 
@@ -61,7 +60,7 @@ fn checked_change(
 ) -> Result<Option<(Vec<Edit>, Function)>, String> {
     let function = &lowered.function;
     let aliases = Aliases::new(view, &lowered.sources);
-    let (mut edits, notes) = stage::plan(function, &aliases, session, options);
+    let (mut edits, notes) = machine_stage::plan(function, &aliases, session, options);
     options.fail_if_asked(if function.is_ssa { Fault::PreRa } else { Fault::PostRa });
     if options.inject_fault == Some(Fault::Plan) {
         edits.push(Edit::Arrange { block: Cfg::ENTRY, order: vec![] });

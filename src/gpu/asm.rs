@@ -1,0 +1,219 @@
+//! Reads inline assembly far enough to say what it does.
+//!
+//! Asm is relaxed only if all of it is understood: every statement is known arithmetic, reads only
+//! operands, numbers, fixed special registers and its own scoped registers, and writes only its
+//! results and those registers.
+
+use super::mnemonics::{by_mnemonic, read_special};
+use super::ptx::{self, Instruction, Operand, Statement};
+use super::{Class, Effect, Level, Operation, special_register};
+
+/// The statements of a piece of asm, and the registers that it declares.
+#[derive(Default)]
+struct Assembly<'a> {
+    statements: Vec<Instruction<'a>>,
+    locals: Vec<&'a str>,
+}
+
+/// The operation of asm whose first `results` operands are outputs.
+pub fn classify(text: &str, results: usize, is_ordered: bool) -> Operation {
+    let Some(assembly) = parse(text) else { return Operation::UNKNOWN };
+    let mut whole = Operation::new(Effect::Pure, Class::Copy);
+    let mut is_understood = !is_ordered && !assembly.statements.is_empty();
+    for statement in &assembly.statements {
+        let part = operation(statement);
+        if part.effect == Effect::Boundary {
+            return part;
+        }
+        is_understood &= matches!(part.effect, Effect::Pure | Effect::Pinned)
+            && is_self_contained(statement, results, &assembly.locals);
+        // A guarded write may not happen, so the old carry may come through.
+        whole.reads_carry |= (part.reads_carry || part.writes_carry && statement.guard.is_some())
+            && !whole.writes_carry;
+        whole.writes_carry |= part.writes_carry;
+        whole.may_fuse |= part.may_fuse;
+        if part.effect == Effect::Pinned || statement.guard.is_some() {
+            whole.effect = Effect::Pinned;
+        }
+        if weight(part.class) > weight(whole.class) {
+            whole.class = part.class;
+        }
+    }
+    if !is_understood {
+        whole.effect = Effect::Barrier;
+    }
+    // Only the back end's own copies are sure to vanish, and sure to have a source.
+    if whole.class == Class::Copy {
+        whole.class = Class::Integer;
+    }
+    whole
+}
+
+/// The least that the results of asm vary between threads, whatever its operands do.
+pub fn variation(text: &str, results: usize) -> Level {
+    let Some(Assembly { statements, locals }) = parse(text) else {
+        return Level::Divergent;
+    };
+    let mut written: Vec<&str> = vec![];
+    let mut level = Level::Grid;
+    for statement in &statements {
+        let (operation, parts) = (operation(statement), &statement.modifiers);
+        let is_plain_load = statement.opcode == "ld"
+            && parts.iter().any(|&part| part == "global" || part.starts_with("shared"))
+            && !parts.iter().any(|part| ["volatile", "relaxed", "acquire", "mmio"].contains(part));
+        let is_arithmetic =
+            matches!(operation.effect, Effect::Pure | Effect::Pinned) && !operation.reads_carry;
+        // What a guarded statement does not write must have a value from before.
+        let targets = statement.operands.first().map(Operand::names).unwrap_or_default();
+        let is_total =
+            statement.guard.is_none() || targets.iter().all(|target| written.contains(target));
+        if !((is_plain_load || is_arithmetic)
+            && is_total
+            && is_self_contained(statement, results, &locals))
+        {
+            return Level::Divergent;
+        }
+        written.extend(targets);
+        let specials = specials(statement).filter_map(special_register);
+        level = specials.chain(is_plain_load.then_some(Level::Warp)).fold(level, Level::max);
+    }
+    if (0..results).all(|index| written.contains(&format!("${index}").as_str())) {
+        level
+    } else {
+        Level::Divergent
+    }
+}
+
+/// Ranks classes by which best describes asm that holds several.
+fn weight(class: Class) -> u8 {
+    match class {
+        Class::Copy => 0,
+        Class::Identity(_) => 1,
+        Class::Integer => 2,
+        Class::Multiply | Class::Float | Class::Double => 3,
+        Class::Convert | Class::Transcendental => 4,
+        Class::Divide => 5,
+        _ => 6,
+    }
+}
+
+/// Fails on labels, on directives other than a scoped `.reg`, on unbalanced scopes, and on a
+/// statement or a comment that does not end here.
+fn parse(text: &str) -> Option<Assembly<'_>> {
+    let (mut assembly, mut depth) = (Assembly::default(), 0_usize);
+    for statement in ptx::parse_fragment(text).ok()? {
+        match statement {
+            Statement::Open => depth += 1,
+            Statement::Close => depth -= 1,
+            Statement::Variable(register) if register.space.is_none() && depth > 0 => {
+                assembly.locals.push(register.name);
+            }
+            Statement::Instruction(instruction) => {
+                // A guard that is not an operand must be one of the asm's own registers.
+                let is_foreign =
+                    |name| operand_number(name).is_none() && !assembly.locals.contains(&name);
+                if instruction.guard.iter().flat_map(Operand::names).any(is_foreign) {
+                    return None;
+                }
+                assembly.statements.push(instruction);
+            }
+            _ => return None,
+        }
+    }
+    Some(assembly)
+}
+
+/// 1 for `$1`.
+fn operand_number(name: &str) -> Option<usize> {
+    name.strip_prefix('$')?.parse().ok()
+}
+
+/// The names in its operands that start with `%`, less that.
+fn specials<'a>(statement: &Instruction<'a>) -> impl Iterator<Item = &'a str> {
+    statement.operands.iter().flat_map(Operand::names).filter_map(|name| name.strip_prefix('%'))
+}
+
+fn operation(statement: &Instruction) -> Operation {
+    match specials(statement).next() {
+        _ if statement.opcode != "mov" => by_mnemonic(&statement.mnemonic(), ""),
+        Some(register) => read_special(register),
+        None => Operation::new(Effect::Pure, Class::Copy),
+    }
+}
+
+fn is_self_contained(statement: &Instruction, results: usize, locals: &[&str]) -> bool {
+    let [written, read @ ..] = &statement.operands[..] else { return false };
+    let may_write = |name| {
+        name == "_" || locals.contains(&name) || operand_number(name).is_some_and(|n| n < results)
+    };
+    let may_read = |name: &str| {
+        locals.contains(&name)
+            || operand_number(name).is_some()
+            || name.strip_prefix('%').is_some_and(|r| read_special(r).effect == Effect::Pure)
+    };
+    !read.is_empty()
+        && !statement.operands.contains(&Operand::Unread)
+        && written.names().into_iter().all(may_write)
+        && read.iter().flat_map(Operand::names).all(may_read)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn effect(text: &str) -> Effect {
+        classify(text, 1, false).effect
+    }
+
+    #[test]
+    fn understood_arithmetic_is_pure_unless_marked() {
+        let unpack = "{.reg .f16 lo,hi;\n mov.b32 {lo,hi},$1; // low half\n cvt.f32.f16 $0,lo;}\n";
+        for text in ["mov.u32 $0, %laneid;", "shr.b32 $0, $1, /* bits */ 0x1f;", unpack] {
+            assert_eq!(effect(text), Effect::Pure, "{text}");
+            assert_eq!(classify(text, 1, true).effect, Effect::Barrier, "{text}");
+        }
+    }
+
+    #[test]
+    fn hidden_state_makes_a_barrier() {
+        for text in [
+            "",
+            "mov.u32 $0, %clock;",
+            "add.u32 $0, %warpid, 1;",
+            "add.u32 $1, $1, 1; mov.u32 $0, $1;",
+            "mov.u32 $0, declared_elsewhere;",
+            "ld.global.u32 $0, [$1];",
+            "shfl.sync.down.b32 $0, $1, 1, 31, -1;",
+        ] {
+            assert_eq!(effect(text), Effect::Barrier, "{text}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_a_boundary() {
+        for text in [
+            "{ add.u32 $0, $1, 1;",
+            "}",
+            ".reg .pred p;",
+            "WAIT: add.u32 $0, $1, 1;",
+            "@$1 bra DONE;",
+            "@elsewhere add.u32 $0, $1, 1;",
+            "frobnicate $0;",
+            "add.u32 $0, $1,",
+            "add.u32 $0, $1, 1; /* until a later asm",
+        ] {
+            assert_eq!(effect(text), Effect::Boundary, "{text}");
+        }
+    }
+
+    #[test]
+    fn the_carry_is_read_only_where_it_comes_from_outside() {
+        let carry = |text| {
+            let operation = classify(text, 2, false);
+            (operation.effect, operation.reads_carry, operation.writes_carry)
+        };
+        assert_eq!(carry("addc.u32 $0, $2, 0;"), (Effect::Pinned, true, false));
+        let whole = "{ mad.lo.cc.u32 $0, $2, $3, $4; madc.hi.u32 $1, $2, $3, 0; }";
+        assert_eq!(carry(whole), (Effect::Pinned, false, true));
+    }
+}

@@ -1,0 +1,159 @@
+//! The machine stage's driver: plans one pass over one function.
+
+use crate::machine::{AliasOracle, Edit, Editor, Function, Liveness, Pressure, forecast};
+use crate::options::{Options, limits};
+use crate::passes::session::FunctionStats;
+use crate::passes::{Session, pressure, sched};
+
+/// What the transformations of one function work with, and what they have to say.
+pub struct Job<'a> {
+    pub session: &'a Session,
+    pub options: &'a Options,
+    pub aliases: &'a dyn AliasOracle,
+    function: &'a str,
+    pub notes: Notes,
+}
+
+/// All that a pass has to say, besides its edits.
+#[derive(Default)]
+pub struct Notes {
+    /// Names and messages of remarks, for when the edits are made.
+    pub changes: Vec<(&'static str, String)>,
+    /// The same for work that a limit cut short.
+    pub misses: Vec<(&'static str, String)>,
+    /// Graphs to write: each one's name and text.
+    pub graphs: Vec<(String, String)>,
+    /// What the printing options ask for.
+    pub listing: String,
+}
+
+impl Job<'_> {
+    /// Asks leave for one more step, under `max-edits`.
+    pub fn take_step(&self, describe: impl FnOnce() -> String) -> bool {
+        self.session.take_step(|| format!("{}: {}", self.function, describe()))
+    }
+
+    pub fn remark(&mut self, name: &'static str, message: String) {
+        self.notes.changes.push((name, message));
+    }
+
+    pub fn missed(&mut self, name: &'static str, message: String) {
+        self.notes.misses.push((name, message));
+    }
+}
+
+pub fn plan(
+    function: &Function,
+    aliases: &dyn AliasOracle,
+    session: &Session,
+    options: &Options,
+) -> (Vec<Edit>, Notes) {
+    let mut job =
+        Job { session, options, aliases, function: &function.name, notes: Notes::default() };
+    if Liveness::exceeds(function, limits::LIVE_ENTRIES) {
+        let message = format!(
+            "left the machine code as it was: the values live into its blocks add up to over {}",
+            limits::LIVE_ENTRIES
+        );
+        // The second pass would only say it again.
+        if function.is_ssa || !options.enable_misched {
+            job.missed("TooLarge", message);
+        }
+        return (vec![], job.notes);
+    }
+    let mut editor = Editor::new(function);
+    if function.is_ssa && (options.rematerialize || options.hoist) {
+        pressure::lower_peak(&mut editor, &mut job);
+    }
+    sched::run(&mut editor, &mut job);
+    if function.is_ssa && options.limit_unrolling {
+        pressure::limit_unrolling(&mut editor, &mut job);
+    }
+
+    let registers = |function| forecast::registers(Pressure::compute(function).peak);
+    if let Some(mut stats) = session.stats().filter(|_| function.is_ssa) {
+        stats.functions.push(FunctionStats {
+            function: function.name.clone(),
+            registers_before: registers(function),
+            registers_after: registers(editor.function()),
+            instructions_before: function.instruction_count(),
+            instructions_after: editor.function().instruction_count(),
+        });
+    }
+    (editor.into_plan(), job.notes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::machine::builder::random_function;
+    use crate::machine::{Inst, verify};
+
+    /// The plans for random functions under some options. Each has passed the checker.
+    fn plans(settings: &str, is_ssa: bool) -> Vec<(Function, Function)> {
+        let mut options = Options::default();
+        for (name, value) in settings.split_whitespace().filter_map(|word| word.split_once('=')) {
+            options.set(name, value).unwrap();
+        }
+        let aliases = |a: Inst, b: Inst| (a.index() + b.index()).is_multiple_of(3);
+        let checked = |seed: u64| {
+            let function =
+                random_function(seed, is_ssa, if seed.is_multiple_of(10) { 400 } else { 30 });
+            let session = Session::new(Options { seed, ..options.clone() }, None);
+            let (edits, _) = plan(&function, &aliases, &session, &session.options);
+            let result = verify::check(&function, &edits, &aliases);
+            let result = result.unwrap_or_else(|error| panic!("{settings}, seed {seed}: {error}"));
+            (!edits.is_empty()).then_some((function, result))
+        };
+        let plans: Vec<_> = (0..100).filter_map(checked).collect();
+        assert!(
+            plans.len() > 10 || settings.contains("max-edits"),
+            "{settings}: {} plans",
+            plans.len()
+        );
+        plans
+    }
+
+    fn peak(function: &Function) -> u32 {
+        Pressure::compute(function).peak
+    }
+
+    #[test]
+    fn every_random_order_is_legal() {
+        plans("scheduler=random", true);
+        plans("scheduler=random", false);
+    }
+
+    #[test]
+    fn every_strategy_is_legal() {
+        for scheduler in ["list-ilp", "list-burr", "list-hybrid", "source", "converge", "exact"] {
+            for more in
+                ["", "sched-direction=bottom-up priority=lexicographic memdep-block-scan-limit=3"]
+            {
+                let settings = format!(
+                    "scheduler={scheduler} keep-if-worse=on exact-budget=50 rematerialize=off hoist=off {more}"
+                );
+                plans(&settings, true);
+                plans(&format!("{settings} break-anti-dependencies=all"), false);
+            }
+        }
+    }
+
+    #[test]
+    fn moving_values_is_legal_and_lowers_the_peak() {
+        for only in ["", "hoist=off", "rematerialize=off", "max-edits=1"] {
+            for (old, new) in plans(&format!("remat-percent=100 batch-loads=off {only}"), true) {
+                assert!(peak(&new) <= peak(&old));
+            }
+        }
+    }
+
+    #[test]
+    fn scheduling_for_latency_stays_within_the_step() {
+        for is_ssa in [true, false] {
+            for (old, new) in plans("keep-if-worse=on rematerialize=off hoist=off", is_ssa) {
+                assert!(peak(&new) <= forecast::headroom(&old.occupancy(), peak(&old)));
+            }
+        }
+    }
+}
