@@ -159,11 +159,20 @@ def overflow(b: Builder, type: Type) -> Value:
     return b.binary("add", result, b.resize(wraps, type, b.chance(0.5)))
 
 
+def shift_to_top(b: Builder, type: Type) -> Value:
+    """Seen as a product, its factor has the sign bit set, or nearly."""
+    by, signed = type.bits - b.rng.choice([1, 1, 1, 2]), b.chance(0.7)
+    x = b.operand(type)
+    x = b.select(b.compare("eq", confined(b, x, type.bits - by, signed), x), x, 0)
+    return b.binary("shl nsw" if signed else "shl nuw", x, by)
+
+
 def widened_product(b: Builder, type: Type) -> Value:
     """What becomes mul.wide or mad.wide, and its near misses."""
     half, signed = type.as_int(type.bits // 2), b.chance(0.5)
     if b.chance(0.4):
-        product = b.resize(b.rng.choice([no_wrap, lossless_shift])(b, half), type, signed)
+        narrow = b.rng.choice([no_wrap, lossless_shift, shift_to_top, shift_to_top])(b, half)
+        product = b.resize(narrow, type, signed)
     else:
         x = b.resize(b.operand(half if b.chance(0.8) else some_int(b.rng, type.lanes)), type, signed)
         y = b.resize(b.either(half), type, signed != b.chance(0.2))

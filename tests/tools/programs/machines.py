@@ -74,8 +74,8 @@ def build_oracle(folder: Path) -> Path:
     return oracle
 
 
-def round_once(scalar_ir: str) -> str:
-    """Calls oracle.c where the CPU's back end would round twice."""
+def correct(scalar_ir: str) -> str:
+    """Calls oracle.c where the CPU's back end would round twice, or get a bfloat's bits wrong."""
 
     def convert(match: re.Match[str]) -> str:
         name, operation, type, operand = match.groups()
@@ -83,9 +83,16 @@ def round_once(scalar_ir: str) -> str:
         call = f"call bfloat @{operation}_bfloat(i128 %wide{match.start()})"
         return f"%wide{match.start()} = {widen} {type} {operand} to i128\n  {name} = {call}"
 
-    text = re.sub(r"(%\S+) = ([su]itofp)(?: nneg)? (i\d+) (\S+) to bfloat", convert, scalar_ir)
+    def reinterpret(match: re.Match[str]) -> str:
+        name, operand = match.groups()
+        bits = f"%bits{match.start()}"
+        return f"{bits} = call i16 @bfloat_bits(bfloat {operand})\n  {name} = bitcast i16 {bits}"
+
+    text = re.sub(r"(%\S+) = bitcast bfloat (\S+)", reinterpret, scalar_ir)
+    text = re.sub(r"(%\S+) = ([su]itofp)(?: nneg)? (i\d+) (\S+) to bfloat", convert, text)
     text = re.sub(r"(call \w+) @llvm\.fma\.(b?f16)", r"\1 @fma_\2", text)
     return text + (
+        "declare i16 @bfloat_bits(bfloat)\n"
         "declare bfloat @sitofp_bfloat(i128)\n"
         "declare bfloat @uitofp_bfloat(i128)\n"
         "declare half @fma_f16(half, half, half)\n"
@@ -149,7 +156,7 @@ class Module:
             "  ret i32 %status\n}\n"
         )
         source = self.folder / "cpu.ll"
-        source.write_text(round_once(run("opt", "-S", "-passes=scalarizer", given=text.encode()).decode()))
+        source.write_text(correct(run("opt", "-S", "-passes=scalarizer", given=text.encode()).decode()))
         given = self.inputs.tobytes() + self.outputs.tobytes()
         expected = np.frombuffer(run("lli", "-O0", f"--extra-object={oracle}", source, given=given), np.uint8)
         np.save(self.folder / "expected.npy", expected)

@@ -32,6 +32,9 @@ int run_all(const struct launch *launches, int count, int threads, size_t inputs
   return 0;
 }
 
+// LLVM 22 for x86 miscompiles some uses of a bitcast from bfloat, so a call hides it.
+unsigned short bfloat_bits(__bf16 x) { return __builtin_bit_cast(unsigned short, x); }
+
 // x86 moves a bfloat through a float at a phi, so a signalling NaN must come back as it was.
 __bf16 __truncsfbf2(float x) {
   unsigned bits = __builtin_bit_cast(unsigned, x);
