@@ -7,8 +7,13 @@ use std::process::{Command, ExitCode};
 /// llvm-sys reads the same variable, so both always agree on one LLVM.
 const PREFIX_VARIABLE: &str = "LLVM_SYS_221_PREFIX";
 const BRIDGE: &str = "src/llvm/bridge.rs";
-const SHIM: [&str; 4] =
-    ["plugin/codegen.cpp", "plugin/ir.cpp", "plugin/machine.cpp", "plugin/passes.cpp"];
+const SHIM: [&str; 5] = [
+    "plugin/codegen.cpp",
+    "plugin/ir.cpp",
+    "plugin/machine.cpp",
+    "plugin/mechanisms.cpp",
+    "plugin/passes.cpp",
+];
 
 struct Llvm {
     version: String,

@@ -115,9 +115,8 @@ private:
 
 rust::Slice<const uint8_t> bytes(StringRef Text) { return {Text.bytes_begin(), Text.size()}; }
 
-void runBackEnd(Module &M, TargetMachine &TM, const Session &S, ForwardingStream::Receiver Print) {
+void runBackEnd(Module &M, TargetMachine &TM, ForwardingStream::Receiver Print) {
   ForwardingStream OS(std::move(Print));
-  SessionScope Scope(S);
   legacy::PassManager PM;
   PM.add(new TargetLibraryInfoWrapperPass(M.getTargetTriple()));
   PM.add(new RuntimeLibraryInfoWrapper(M.getTargetTriple()));
@@ -226,13 +225,13 @@ void emit_ptx(Module &M, TargetMachine &TM, const Session &S, const Output &Out)
   ForwardingStream Yaml([&](StringRef Text) { Out.add_remarks(bytes(Text)); });
   if (Out.wants_remarks())
     cantFail(setupLLVMOptimizationRemarks(Context, Yaml, "heddle", "yaml", false));
-  runIrStage(M, S);
-  runBackEnd(M, TM, S, [&](StringRef Text) { Out.add_ptx(bytes(Text)); });
+  SessionScope Scope(S, /*HasOwnIrPasses=*/false);
+  runBackEnd(M, TM, [&](StringRef Text) { Out.add_ptx(bytes(Text)); });
   if (Out.wants_remarks())
     finalizeLLVMOptimizationRemarks(Context);
 }
 
-void emitCopyToFile(const Module &M, const std::string &Path) {
+void emitCopyToFile(const Module &M, const std::string &Pass, const std::string &Path) {
   // Code generation rewrites the module. Unlike CloneModule, bitcode keeps the order of uses,
   // on which the PTX depends.
   SmallString<0> Bitcode;
@@ -247,12 +246,13 @@ void emitCopyToFile(const Module &M, const std::string &Path) {
                    codegen::getCPUStr(), codegen::getFeaturesStr()));
   adopt_target(*Copy, *TM);
   auto Print = [&](raw_ostream &Out) -> Error {
-    runBackEnd(*Copy, *TM, host_session(), [&](StringRef Text) { Out << Text; });
+    SessionScope Scope(host_session(), /*HasOwnIrPasses=*/true);
+    runBackEnd(*Copy, *TM, [&](StringRef Text) { Out << Text; });
     return Context.getDiagHandlerPtr()->HasErrors ? createStringError("no PTX was written")
                                                   : Error::success();
   };
   if (Error Failure = writeToOutput(Path, Print))
-    Context.emitError("heddle-emit-ptx: " + toString(std::move(Failure)));
+    Context.emitError(Pass + ": " + toString(std::move(Failure)));
 }
 
 } // namespace heddle

@@ -3,6 +3,7 @@
 #include "bridge.h"
 
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Constants.h"
@@ -10,6 +11,10 @@
 #include "llvm/IR/GetElementPtrTypeIterator.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/OptBisect.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
+#include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Local.h"
 
@@ -26,15 +31,22 @@ InstructionFacts instruction_facts(const Instruction &I) {
   Facts.is_ordered = I.isVolatile() || I.isAtomic();
   if (MDNode *Loop = I.getMetadata(LLVMContext::MD_loop))
     Facts.loop_must_progress = findOptionMDForLoopID(Loop, "llvm.loop.mustprogress");
+  const DataLayout &DL = I.getDataLayout();
   if (isa<LoadInst, StoreInst>(I))
-    Facts.access_bytes =
-        I.getDataLayout().getTypeStoreSize(getLoadStoreType(&I)).getKnownMinValue();
+    Facts.bytes = DL.getTypeStoreSize(getLoadStoreType(&I)).getKnownMinValue();
+  if (const auto *Slot = dyn_cast<AllocaInst>(&I); Slot && Slot->isStaticAlloca()) {
+    Facts.is_static = true;
+    Facts.bytes = Slot->getAllocationSize(DL).value_or(TypeSize::getZero()).getKnownMinValue();
+  }
   if (isa<GetElementPtrInst>(I))
-    for (auto Index = gep_type_begin(I); Index != gep_type_end(I); ++Index)
+    for (auto Index = gep_type_begin(I); Index != gep_type_end(I); ++Index) {
+      StructType *Struct = Index.getStructTypeOrNull();
       Facts.index_scales.push_back(
-          Index.isStruct()
-              ? 0
-              : Index.getSequentialElementStride(I.getDataLayout()).getKnownMinValue());
+          Struct ? 0 : Index.getSequentialElementStride(DL).getKnownMinValue());
+      if (Struct)
+        Facts.field_offsets += DL.getStructLayout(Struct)->getElementOffset(
+            cast<Constant>(Index.getOperand())->getUniqueInteger().getZExtValue());
+    }
   if (const auto *Call = dyn_cast<CallBase>(&I)) {
     Facts.is_convergent = Call->isConvergent();
     Facts.adds_no_divergence = Call->hasFnAttr(Attribute::NoDivergenceSource);
@@ -43,6 +55,60 @@ InstructionFacts instruction_facts(const Instruction &I) {
   }
   return Facts;
 }
+
+static bool holdsSharedAddress(const Constant *Initial) {
+  SmallVector<const Constant *> Pending{Initial};
+  SmallPtrSet<const Value *, 8> Seen;
+  while (!Pending.empty()) {
+    const Constant *Part = Pending.pop_back_val();
+    if (const auto *Global = dyn_cast<GlobalValue>(Part)) {
+      if (Global->getAddressSpace() == NVPTXAS::ADDRESS_SPACE_SHARED)
+        return true;
+      continue;
+    }
+    for (const Value *Operand : Part->operands())
+      if (isa<Constant>(Operand) && !isa<ConstantData>(Operand) && Seen.insert(Operand).second)
+        Pending.push_back(cast<Constant>(Operand));
+  }
+  return false;
+}
+
+VariableFacts variable_facts(const GlobalVariable &GV) {
+  Type *Ty = GV.getValueType();
+  return {Ty->isSized() ? GV.getDataLayout().getTypeAllocSize(Ty).getKnownMinValue() : 0,
+          GV.isConstant() && GV.hasLocalLinkage() && GV.hasDefinitiveInitializer(),
+          GV.hasInitializer() && holdsSharedAddress(GV.getInitializer())};
+}
+
+bool constant_offset(const Function &F, const Value &Pointer, int64_t &Offset) {
+  if (!Pointer.getType()->isPointerTy())
+    return false;
+  const DataLayout &DL = F.getDataLayout();
+  APInt Sum(DL.getIndexTypeSizeInBits(Pointer.getType()), 0);
+  const Value *Base = Pointer.stripAndAccumulateConstantOffsets(DL, Sum, /*AllowNonInbounds=*/true);
+  Offset = Sum.getSExtValue();
+  return isa<GlobalVariable>(Base);
+}
+
+rust::String gpu_of(const TargetMachine &TM) { return toRust(TM.getTargetCPU()); }
+
+Value *integer(Type *Ty, int64_t Number) {
+  return ConstantInt::get(Ty, APInt(64, Number).sextOrTrunc(Ty->getScalarSizeInBits()));
+}
+
+Value *contents(GlobalVariable *GV, uint64_t Offset, Type *Ty) {
+  Constant *Found =
+      ConstantFoldLoadFromConst(GV->getInitializer(), Ty, APInt(64, Offset), GV->getDataLayout());
+  return Found ? Found : UndefValue::get(Ty);
+}
+
+void clear_if_unused(GlobalVariable *GV) {
+  GV->removeDeadConstantUsers();
+  if (GV->use_empty())
+    GV->setInitializer(Constant::getNullValue(GV->getValueType()));
+}
+
+void drop_flags(Instruction *I) { I->dropPoisonGeneratingFlags(); }
 
 void erase_instructions(rust::Slice<const size_t> Addresses) {
   auto Dead = map_range(Addresses, [](size_t At) { return reinterpret_cast<Instruction *>(At); });
@@ -86,6 +152,12 @@ void remove_unreachable_blocks(Function &F) {
   EliminateUnreachableBlocks(F, /*DTU=*/nullptr, /*KeepOneInputPHIs=*/true);
 }
 
+bool host_allows(const Function &F, rust::Str Pass) {
+  OptPassGate &Gate = F.getContext().getOptPassGate();
+  return !Gate.isEnabled() ||
+         Gate.shouldRunPass(fromRust(Pass), ("function (" + F.getName() + ")").str());
+}
+
 bool wants_remarks(const Function &F, rust::Str Pass) {
   LLVMContext &Context = F.getContext();
   return Context.getLLVMRemarkStreamer() ||
@@ -109,7 +181,8 @@ static void emit(const Function &F, const Instruction *At, const Remark &R) {
   F.getContext().diagnose(Diagnostic << fromRust(R.message));
 }
 
-void emit_remark(const Function &F, const Instruction *At, const Remark &R) {
+void emit_remark(const Function &F, const Value *Where, const Remark &R) {
+  const auto *At = dyn_cast_or_null<Instruction>(Where);
   if (R.kind == RemarkKind::Passed)
     emit<OptimizationRemark>(F, At, R);
   else if (R.kind == RemarkKind::Missed)

@@ -6,8 +6,8 @@
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/Passes.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
-#include "llvm/IR/OptBisect.h"
 #include "llvm/MC/MCInstPrinter.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/PassInfo.h"
@@ -52,134 +52,139 @@ std::list<Flag> Flags = [] {
   return std::list<Flag>(Specs.begin(), Specs.end());
 }();
 
-thread_local const Session *ScopedSession = nullptr;
+thread_local const SessionScope *CurrentScope = nullptr;
 
-/// A pass that Rust runs on one function at a time.
-struct IrPass : PassInfoMixin<IrPass> {
-  std::string Name;
-
-  explicit IrPass(StringRef Name) : Name(Name) {}
-  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) { OS << Name; }
-
-  PreservedAnalyses run(Function &F, FunctionAnalysisManager &) {
-    return run_ir_pass(host_session(), Name, F) ? PreservedAnalyses::none()
-                                                : PreservedAnalyses::all();
-  }
-};
-
-std::vector<size_t> definitions(Function &F) { return {reinterpret_cast<size_t>(&F)}; }
-
-std::vector<size_t> definitions(Module &M) {
-  std::vector<size_t> Addresses;
-  for (Function &F : M)
-    if (!F.isDeclaration())
-      Addresses.push_back(reinterpret_cast<size_t>(&F));
-  return Addresses;
+Unit unitOf(Function &F, const TargetMachine *TM = nullptr) {
+  return {{reinterpret_cast<size_t>(&F)}, TM};
 }
 
-rust::Slice<const size_t> slice(const std::vector<size_t> &All) { return {All.data(), All.size()}; }
+Unit unitOf(Module &M, const TargetMachine *TM = nullptr) {
+  Unit Whole{{}, TM};
+  for (Function &F : M)
+    if (!F.isDeclaration())
+      Whole.definitions.push_back(reinterpret_cast<size_t>(&F));
+  return Whole;
+}
 
-/// A pass that sees calls between functions, if it is given a whole module.
-struct WholePass : PassInfoMixin<WholePass> {
+/// Whatever Rust does under a name. Rust also decides what `optnone` and bisection skip.
+struct NamedPass : PassInfoMixin<NamedPass> {
   std::string Name;
 
-  explicit WholePass(StringRef Name) : Name(Name) {}
+  explicit NamedPass(StringRef Name) : Name(Name) {}
   static bool isRequired() { return true; }
   void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) { OS << Name; }
 
-  template <typename Unit> PreservedAnalyses run(Unit &IR, AnalysisManager<Unit> &) {
-    return run_on_functions(host_session(), Name, slice(definitions(IR)))
-               ? PreservedAnalyses::none()
-               : PreservedAnalyses::all();
+  template <typename IrUnit> PreservedAnalyses run(IrUnit &IR, AnalysisManager<IrUnit> &) {
+    return run_pipeline_element(host_session(), Name, unitOf(IR)) ? PreservedAnalyses::none()
+                                                                  : PreservedAnalyses::all();
   }
 };
 
-constexpr char Loops[] = "heddle-loops", DomTree[] = "heddle-domtree",
-               Divergence[] = "heddle-divergence";
+/// LLVM wants a type for each analysis, so there are some slots, which Rust names.
+using AnalysisSlots = std::make_index_sequence<4>;
 
 /// An analysis, kept in the form that its printer shows.
-template <const char *Name> struct Analysis : AnalysisInfoMixin<Analysis<Name>> {
+template <size_t Slot> struct Analysis : AnalysisInfoMixin<Analysis<Slot>> {
   inline static AnalysisKey Key;
   using Result = std::string;
 
-  static StringRef name() { return Name; }
+  static StringRef name() { return fromRust(analysis_name(Slot)); }
 
-  template <typename Unit> Result run(Unit &IR, AnalysisManager<Unit> &) {
-    return Result(describe_functions(host_session(), Name, slice(definitions(IR))));
+  template <typename IrUnit> Result run(IrUnit &IR, AnalysisManager<IrUnit> &) {
+    return Result(describe(host_session(), Slot, unitOf(IR)));
   }
 };
 
-template <const char *Name> struct Printer : PassInfoMixin<Printer<Name>> {
+template <size_t Slot> struct Printer : PassInfoMixin<Printer<Slot>> {
   static bool isRequired() { return true; }
+  static std::string text() { return ("print<" + Analysis<Slot>::name() + ">").str(); }
+  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) { OS << text(); }
 
-  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) {
-    OS << "print<" << Name << '>';
-  }
-
-  template <typename Unit> PreservedAnalyses run(Unit &IR, AnalysisManager<Unit> &AM) {
-    errs() << AM.template getResult<Analysis<Name>>(IR);
+  template <typename IrUnit> PreservedAnalyses run(IrUnit &IR, AnalysisManager<IrUnit> &AM) {
+    errs() << AM.template getResult<Analysis<Slot>>(IR);
     return PreservedAnalyses::all();
   }
 };
 
 /// Adds `print<NAME>`, `require<NAME>` or `invalidate<NAME>`.
-template <const char *Name, typename Unit>
-bool addAnalysisPass(StringRef Text, PassManager<Unit> &PM) {
-  if (Text != ("print<" + Twine(Name) + ">").str())
-    return parseAnalysisUtilityPasses<Analysis<Name>>(Name, Text, PM);
-  PM.addPass(Printer<Name>());
+template <size_t Slot, typename IrUnit>
+bool addAnalysisPass(StringRef Text, PassManager<IrUnit> &PM) {
+  if (Analysis<Slot>::name().empty())
+    return false;
+  if (Text != Printer<Slot>::text())
+    return parseAnalysisUtilityPasses<Analysis<Slot>>(Analysis<Slot>::name(), Text, PM);
+  PM.addPass(Printer<Slot>());
   return true;
 }
 
-template <typename Unit> bool addWholePass(StringRef Name, PassManager<Unit> &PM) {
-  if (Name != "heddle-check" && Name != "heddle-annotate")
-    return addAnalysisPass<Loops>(Name, PM) || addAnalysisPass<DomTree>(Name, PM) ||
-           addAnalysisPass<Divergence>(Name, PM);
-  PM.addPass(WholePass(Name));
+template <typename IrUnit, size_t... Slots>
+bool addPass(StringRef Text, PassManager<IrUnit> &PM, std::index_sequence<Slots...>) {
+  if (!is_pipeline_element(toRust(Text)))
+    return (addAnalysisPass<Slots>(Text, PM) || ...);
+  PM.addPass(NamedPass(Text));
   return true;
 }
 
-template <typename Unit> void registerAnalyses(AnalysisManager<Unit> &AM) {
-  AM.registerPass([] { return Analysis<Loops>(); });
-  AM.registerPass([] { return Analysis<DomTree>(); });
-  AM.registerPass([] { return Analysis<Divergence>(); });
+template <typename IrUnit, size_t... Slots>
+void registerAnalyses(AnalysisManager<IrUnit> &AM, std::index_sequence<Slots...>) {
+  (AM.registerPass([] { return Analysis<Slots>(); }), ...);
 }
 
 struct EmitPtxPass : PassInfoMixin<EmitPtxPass> {
-  std::string Path;
+  std::string Text, Path;
 
-  explicit EmitPtxPass(StringRef Path) : Path(Path) {}
+  EmitPtxPass(StringRef Text, StringRef Path) : Text(Text), Path(Path) {}
   static bool isRequired() { return true; }
-
-  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) {
-    OS << "heddle-emit-ptx<out=" << Path << '>';
-  }
+  void printPipeline(raw_ostream &OS, function_ref<StringRef(StringRef)>) { OS << Text; }
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
     if (M.getTargetTriple().empty() || M.getTargetTriple().isNVPTX())
-      emitCopyToFile(M, Path);
+      emitCopyToFile(M, Text.substr(0, Text.find('<')), Path);
     return PreservedAnalyses::all();
   }
 };
 
-/// The late IR stage, just before instruction selection.
-class LateIrPass : public FunctionPass {
+/// The IR stage, before anything else that code generation does.
+class IrStage : public ModulePass {
 public:
   static char ID;
 
-  explicit LateIrPass(const Session &S) : FunctionPass(ID), S(S) {}
-  StringRef getPassName() const override { return "Heddle late IR stage"; }
-  void getAnalysisUsage(AnalysisUsage &AU) const override { AU.setPreservesCFG(); }
+  IrStage(const Session &S, const TargetMachine &TM, bool IsOptimising)
+      : ModulePass(ID), S(S), TM(TM), IsOptimising(IsOptimising) {}
+  StringRef getPassName() const override { return "Heddle IR stage"; }
 
-  bool runOnFunction(Function &F) override {
-    return !skipFunction(F) && run_ir_pass(S, "heddle-late", F);
+  bool runOnModule(Module &M) override {
+    return run_ir_stage(S, /*is_late=*/false, IsOptimising, unitOf(M, &TM));
   }
 
 private:
   const Session &S;
+  const TargetMachine &TM;
+  bool IsOptimising;
 };
 
-char LateIrPass::ID = 0;
+char IrStage::ID = 0;
+
+/// The late IR stage, just before instruction selection.
+class LateIrStage : public FunctionPass {
+public:
+  static char ID;
+
+  LateIrStage(const Session &S, const TargetMachine &TM, bool IsOptimising)
+      : FunctionPass(ID), S(S), TM(TM), IsOptimising(IsOptimising) {}
+  StringRef getPassName() const override { return "Heddle late IR stage"; }
+
+  bool runOnFunction(Function &F) override {
+    return run_ir_stage(S, /*is_late=*/true, IsOptimising, unitOf(F, &TM));
+  }
+
+private:
+  const Session &S;
+  const TargetMachine &TM;
+  bool IsOptimising;
+};
+
+char LateIrStage::ID = 0;
 
 /// Notes where the accesses are, before any of LLVM's machine passes has copied or moved one.
 class OriginsPass : public MachineFunctionPass {
@@ -206,19 +211,21 @@ private:
 
 char OriginsPass::ID = 0;
 
-/// The machine stage. It runs twice, and Rust tells the two apart by whether the code is SSA.
-class MachinePass : public MachineFunctionPass {
+/// The machine stage, on SSA form or after coalescing.
+class MachineStage : public MachineFunctionPass {
 public:
   static char ID;
 
-  MachinePass(const Session &S, const TargetMachine &TM, std::shared_ptr<Origins> Selected,
-              StringRef Name)
-      : MachineFunctionPass(ID), S(S), Selected(std::move(Selected)), Name(Name),
+  MachineStage(const Session &S, const TargetMachine &TM, std::shared_ptr<Origins> Selected,
+               bool IsSsa)
+      : MachineFunctionPass(ID), S(S), Selected(std::move(Selected)), IsSsa(IsSsa),
         Printer(TM.getTarget().createMCInstPrinter(TM.getTargetTriple(), 0, *TM.getMCAsmInfo(),
                                                    *TM.getMCInstrInfo(), *TM.getMCRegisterInfo())) {
   }
 
-  StringRef getPassName() const override { return Name; }
+  StringRef getPassName() const override {
+    return IsSsa ? "Heddle pre-RA scheduler" : "Heddle post-RA scheduler";
+  }
 
   void getAnalysisUsage(AnalysisUsage &AU) const override {
     AU.addRequired<AAResultsWrapperPass>();
@@ -227,24 +234,18 @@ public:
   }
 
   bool runOnMachineFunction(MachineFunction &MF) override {
-    if (skipFunction(MF.getFunction()))
-      return false;
     MachineView View(MF, getAnalysis<AAResultsWrapperPass>().getAAResults(), *Selected, *Printer);
-    return run_machine_pass(S, View);
+    return run_machine_stage(S, IsSsa, View);
   }
 
 private:
   const Session &S;
   std::shared_ptr<Origins> Selected;
-  StringRef Name;
+  bool IsSsa;
   std::unique_ptr<MCInstPrinter> Printer;
 };
 
-char MachinePass::ID = 0;
-
-bool isOptimisingForNvptx(const TargetMachine &TM) {
-  return TM.getTargetTriple().isNVPTX() && TM.getOptLevel() != CodeGenOptLevel::None;
-}
+char MachineStage::ID = 0;
 
 /// The back end's own passes have no public ids.
 AnalysisID passNamed(StringRef Name) {
@@ -254,85 +255,63 @@ AnalysisID passNamed(StringRef Name) {
   return Info->getTypeInfo();
 }
 
-RegisterTargetPassConfigCallback InsertPasses([](TargetMachine &TM, legacy::PassManagerBase &,
-                                                 TargetPassConfig *Config) {
-  if (!isOptimisingForNvptx(TM))
+/// Every host that generates code comes here, whatever else it lets a plugin do.
+void insertStages(TargetMachine &TM, legacy::PassManagerBase &PM, TargetPassConfig *Config) {
+  if (!TM.getTargetTriple().isNVPTX())
     return;
-  const Session &S = ScopedSession ? *ScopedSession : host_session();
-  Config->insertPass(passNamed("codegenprepare"), new LateIrPass(S));
+  const Session &S = CurrentScope ? CurrentScope->S : host_session();
+  bool IsOptimising = TM.getOptLevel() != CodeGenOptLevel::None;
+  // Under -start-after, the IR may be that of machine code which is already there.
+  if (!StringRef(TargetPassConfig::getLimitedCodeGenPipelineReason()).contains("start-"))
+    PM.add(new IrStage(S, TM, IsOptimising && !(CurrentScope && CurrentScope->HasOwnIrPasses)));
+  Config->insertPass(passNamed("safe-stack"), new LateIrStage(S, TM, IsOptimising));
+  if (!IsOptimising)
+    return;
   auto Selected = std::make_shared<Origins>();
-  if (runs_machine_pass(S, true) || runs_machine_pass(S, false))
+  if (runs_machine_stage(S, true) || runs_machine_stage(S, false))
     Config->insertPass(&FinalizeISelID, new OriginsPass(Selected));
-  if (runs_machine_pass(S, true))
-    Config->insertPass(passNamed("nvptx-proxyreg-erasure"),
-                       new MachinePass(S, TM, Selected, "Heddle pre-RA scheduler"));
-  if (runs_machine_pass(S, false))
-    Config->insertPass(&MachineSchedulerID,
-                       new MachinePass(S, TM, Selected, "Heddle post-RA scheduler"));
-});
-
-bool addFunctionPass(StringRef Name, FunctionPassManager &FPM,
-                     ArrayRef<PassBuilder::PipelineElement> Inner) {
-  if (!Inner.empty() || !is_ir_pass(toRust(Name)))
-    return Inner.empty() && addWholePass(Name, FPM);
-  FPM.addPass(IrPass(Name));
-  return true;
+  if (runs_machine_stage(S, true))
+    Config->insertPass(passNamed("nvptx-proxyreg-erasure"), new MachineStage(S, TM, Selected, true));
+  if (runs_machine_stage(S, false))
+    Config->insertPass(&MachineSchedulerID, new MachineStage(S, TM, Selected, false));
 }
 
-bool addModulePass(StringRef Name, ModulePassManager &MPM,
-                   ArrayRef<PassBuilder::PipelineElement> Inner) {
-  if (Inner.empty() && addWholePass(Name, MPM))
-    return true;
-  if (FunctionPassManager FPM; addFunctionPass(Name, FPM, Inner)) {
-    MPM.addPass(createModuleToFunctionPassAdaptor(std::move(FPM)));
-    return true;
-  }
-  if (!Inner.empty() || !Name.consume_front("heddle-emit-ptx"))
-    return false;
-  if (Name.empty())
-    Name = "<out=->";
-  if (!Name.consume_front("<out=") || !Name.consume_back(">") || Name.empty())
-    return false;
-  MPM.addPass(EmitPtxPass(Name));
+RegisterTargetPassConfigCallback InsertStages(insertStages);
+
+using Elements = ArrayRef<PassBuilder::PipelineElement>;
+
+bool addFunctionPass(StringRef Text, FunctionPassManager &FPM, Elements Inner) {
+  return Inner.empty() && addPass(Text, FPM, AnalysisSlots());
+}
+
+bool addModulePass(StringRef Text, ModulePassManager &MPM, Elements Inner) {
+  std::string Path(ptx_output(toRust(Text)));
+  if (!Inner.empty() || Path.empty())
+    return Inner.empty() && addPass(Text, MPM, AnalysisSlots());
+  MPM.addPass(EmitPtxPass(Text, Path));
   return true;
 }
 
 void registerPasses(PassBuilder &PB) {
   PB.registerAnalysisRegistrationCallback(
-      [](FunctionAnalysisManager &AM) { registerAnalyses(AM); });
-  PB.registerAnalysisRegistrationCallback([](ModuleAnalysisManager &AM) { registerAnalyses(AM); });
+      [](FunctionAnalysisManager &AM) { registerAnalyses(AM, AnalysisSlots()); });
+  PB.registerAnalysisRegistrationCallback(
+      [](ModuleAnalysisManager &AM) { registerAnalyses(AM, AnalysisSlots()); });
   PB.registerPipelineParsingCallback(addFunctionPass);
   PB.registerPipelineParsingCallback(addModulePass);
 }
 
-bool beforeCodeGen(Module &M, TargetMachine &TM, CodeGenFileType, raw_pwrite_stream &) {
-  if (isOptimisingForNvptx(TM))
-    runIrStage(M, host_session());
-  return false;
-}
-
 } // namespace
 
-SessionScope::SessionScope(const Session &S) : Outer(std::exchange(ScopedSession, &S)) {}
-SessionScope::~SessionScope() { ScopedSession = Outer; }
-
-void runIrStage(Module &M, const Session &S) {
-  run_on_functions(S, "heddle-check", slice(definitions(M)));
-  OptPassGate &Gate = M.getContext().getOptPassGate();
-  for (Function &F : M) {
-    if (F.isDeclaration() || F.hasOptNone())
-      continue;
-    if (!Gate.isEnabled() ||
-        Gate.shouldRunPass("Heddle IR stage", ("function (" + F.getName() + ")").str()))
-      run_ir_pass(S, "heddle", F);
-  }
-}
+SessionScope::SessionScope(const Session &S, bool HasOwnIrPasses)
+    : S(S), HasOwnIrPasses(HasOwnIrPasses), Outer(std::exchange(CurrentScope, this)) {}
+SessionScope::~SessionScope() { CurrentScope = Outer; }
 
 void write_plugin_info(uint8_t *Info) {
   static const std::string Version(version());
   static_assert(sizeof(PassPluginLibraryInfo) == 5 * sizeof(void *), "see PluginInfo in Rust");
   new (Info) PassPluginLibraryInfo{LLVM_PLUGIN_API_VERSION, "Heddle", Version.c_str(),
-                                   registerPasses, beforeCodeGen};
+                                   registerPasses};
 }
 
 } // namespace heddle

@@ -13,6 +13,7 @@ namespace llvm {
 class AAResults;
 class BasicBlock;
 class Function;
+class GlobalVariable;
 class Instruction;
 class LLVMContext;
 class MachineBasicBlock;
@@ -22,6 +23,8 @@ class MachineMemOperand;
 class MCInstPrinter;
 class Module;
 class TargetMachine;
+class Type;
+class Value;
 } // namespace llvm
 
 namespace heddle {
@@ -34,36 +37,57 @@ struct RawOpcode;
 struct RawOrigin;
 struct Remark;
 struct Session;
+struct VariableFacts;
 
 // passes.cpp
 
 void write_plugin_info(uint8_t *Info);
-void runIrStage(llvm::Module &M, const Session &S);
 
 /// While this lives, code generation that this thread sets up belongs to the given session.
 class SessionScope {
 public:
-  explicit SessionScope(const Session &S);
+  /// A pipeline that has already run the IR passes that it wants gets only the required ones.
+  SessionScope(const Session &S, bool HasOwnIrPasses);
   ~SessionScope();
 
+  const Session &S;
+  const bool HasOwnIrPasses;
+
 private:
-  const Session *Outer;
+  const SessionScope *Outer;
 };
 
 // ir.cpp
 
 InstructionFacts instruction_facts(const llvm::Instruction &I);
+VariableFacts variable_facts(const llvm::GlobalVariable &GV);
+bool constant_offset(const llvm::Function &F, const llvm::Value &Pointer, int64_t &Offset);
+rust::String gpu_of(const llvm::TargetMachine &TM);
+llvm::Value *integer(llvm::Type *Ty, int64_t Number);
+llvm::Value *contents(llvm::GlobalVariable *GV, uint64_t Offset, llvm::Type *Ty);
+void clear_if_unused(llvm::GlobalVariable *GV);
+void drop_flags(llvm::Instruction *I);
 void erase_instructions(rust::Slice<const size_t> Addresses);
 void branch_always(llvm::BasicBlock *From, llvm::BasicBlock *To);
 void bypass_if_empty(llvm::BasicBlock *Block);
 bool has_only_direct_callers(const llvm::Function &F);
 void annotate(llvm::Instruction *I, rust::Str Level, bool IsUniform);
 void remove_unreachable_blocks(llvm::Function &F);
+bool host_allows(const llvm::Function &F, rust::Str Pass);
 bool wants_remarks(const llvm::Function &F, rust::Str Pass);
-void emit_remark(const llvm::Function &F, const llvm::Instruction *At, const Remark &R);
+void emit_remark(const llvm::Function &F, const llvm::Value *At, const Remark &R);
 void diagnose(const llvm::Function &F, rust::Str Message, bool IsError);
 rust::String short_name(rust::Str Symbol);
 rust::String demangled(rust::Str Symbol);
+
+// mechanisms.cpp
+
+llvm::Function *copy_function(llvm::Function &F);
+void take_body(llvm::Function &F, llvm::Function *Copy);
+rust::String verify_function(const llvm::Function &F);
+void unroll_loops(llvm::Function &F, rust::Slice<const size_t> Headers,
+                  rust::Slice<const uint32_t> Counts);
+void clone_loop(llvm::BasicBlock *Header, llvm::Value *Condition);
 
 // codegen.cpp
 
@@ -78,7 +102,7 @@ rust::String verify_module(llvm::Module &M);
 void link_library(llvm::Module &M, llvm::Module *Library, const Output &Out);
 void adopt_target(llvm::Module &M, const llvm::TargetMachine &TM);
 void emit_ptx(llvm::Module &M, llvm::TargetMachine &TM, const Session &S, const Output &Out);
-void emitCopyToFile(const llvm::Module &M, const std::string &Path);
+void emitCopyToFile(const llvm::Module &M, const std::string &Pass, const std::string &Path);
 
 // machine.cpp
 

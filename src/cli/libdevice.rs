@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::{Failure, files};
+use crate::gpu::libdevice::PREFIX;
 use crate::llvm::{Context, MathNeed, Module, Output};
 use crate::measure;
 
-const PREFIX: &str = "__nv_";
 const REMEDY: &str = "name libdevice.10.bc with --libdevice FILE";
 
 struct Library {

@@ -1,11 +1,11 @@
 //! The GPU and the PTX version to compile for.
 
+use crate::gpu::calls::ARCHITECTURE_SPECIFIC;
 use crate::llvm::{self, Module};
 
 const DEFAULT_GPU: &str = "sm_90";
-/// The same GPU with the features that later ones lack, and the intrinsics that need them.
+/// The same GPU with the features that later ones lack.
 const DEFAULT_GPU_IN_FULL: &str = "sm_90a";
-const NEED_IT_IN_FULL: [&str; 2] = ["llvm.nvvm.wgmma.", "llvm.nvvm.setmaxnreg."];
 
 #[derive(clap::Args)]
 pub struct TargetArguments {
@@ -38,7 +38,7 @@ impl TargetArguments {
         let as_flag = flag("mcpu=").map(parse_gpu).transpose()?;
         let recorded = module.function_attribute("target-cpu").and_then(|gpu| parse_gpu(&gpu).ok());
         let is_needed_in_full =
-            NEED_IT_IN_FULL.iter().any(|prefix| !module.imports_named(prefix).is_empty());
+            ARCHITECTURE_SPECIFIC.iter().any(|prefix| !module.imports_named(prefix).is_empty());
         let default = if is_needed_in_full { DEFAULT_GPU_IN_FULL } else { DEFAULT_GPU };
         let gpu =
             self.arch.as_deref().or(as_flag.as_deref()).or(recorded.as_deref()).unwrap_or(default);

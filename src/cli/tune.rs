@@ -13,6 +13,7 @@ use crate::measure::tune::{Tuner, Verdict};
 use crate::measure::{Measurement, Toolkit};
 use crate::options::Options;
 use crate::options::tuning::Tuning;
+use crate::passes;
 
 const NAME_WIDTH: usize = 60;
 
@@ -48,8 +49,10 @@ pub fn run(builder: &Builder, options: &Options, file: Option<&Path>) -> Result<
         eprintln!("heddle: tuning for {gpu}");
     }
     let launches = builder.launches.as_ref().map(|launches| &launches.file);
+    let candidates = &passes::candidates();
     let outcome =
-        Tuner { toolkit: &toolkit, options, gpu, launches, build, progress: &progress }.run();
+        Tuner { toolkit: &toolkit, options, candidates, gpu, launches, build, progress: &progress }
+            .run();
     progress.finish_and_clear();
     let (mut tuning, verdicts) = outcome.map_err(Failure::Input)?;
     eprint!("{}", table(&verdicts));

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Explainer;
-use crate::gpu::{Level, Location, Space};
+use crate::gpu::{Level, Location, Space, calls};
 use crate::graph::Cause;
 use crate::ir::{Callee, Op, Passing, Value};
 
@@ -88,17 +88,17 @@ impl Explainer<'_> {
     fn source(&self, value: Value) -> String {
         let data = &self.analysis.function[value];
         match &data.op {
-            Op::Call(call) => match &call.callee {
-                Callee::Intrinsic(name) => match name.strip_prefix("llvm.nvvm.read.ptx.sreg.") {
+            Op::Call(call) => match &*call.callee {
+                Callee::Intrinsic(name) => match calls::register_read_by(name) {
                     Some(register) => format!("it reads %{register}"),
                     None => format!("it is the result of {name}"),
                 },
                 Callee::Function(name) => format!("it is the result of @{name}"),
-                Callee::Asm { .. } => "it is the result of inline assembly".into(),
+                Callee::Asm(_) => "it is the result of inline assembly".into(),
                 Callee::Indirect => "it is the result of an indirect call".into(),
             },
-            Op::Load { is_ordered: true, .. } => "it is a volatile or atomic load".into(),
-            Op::Load { .. } => match self.analysis.spaces[data.operands[0]] {
+            Op::Load(access) if access.is_ordered => "it is a volatile or atomic load".into(),
+            Op::Load(_) => match self.analysis.spaces[data.operands[0]] {
                 Space::Global | Space::Shared => "it loads memory that other threads can write",
                 _ => "it loads memory that may be the thread's own",
             }
@@ -106,8 +106,8 @@ impl Explainer<'_> {
             Op::Argument(Passing::Direct) => {
                 "it is an argument, and a caller may pass anything".into()
             }
-            Op::Argument(_) | Op::Alloca => "it points to the thread's own memory".into(),
-            Op::Atomic => "it is the result of an atomic operation".into(),
+            Op::Argument(_) | Op::Alloca(_) => "it points to the thread's own memory".into(),
+            Op::Atomic(_) => "it is the result of an atomic operation".into(),
             _ if self.analysis.threads.table(value).is_some() => {
                 "it is a function of the thread's index".into()
             }

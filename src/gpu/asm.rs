@@ -84,6 +84,37 @@ pub fn variation(text: &str, results: usize) -> Level {
     }
 }
 
+/// Whether it is one barrier that the whole block must reach. With a second operand, a barrier waits
+/// for only that many threads.
+pub fn is_block_barrier(text: &str) -> bool {
+    only_statement(text)
+        .is_some_and(|only| only.mnemonic() == "bar.sync" && only.operands.len() == 1)
+}
+
+/// The special register, less its `%`, that it does nothing but copy.
+pub fn register_read_by(text: &str) -> Option<&str> {
+    let only = only_statement(text).filter(|only| only.opcode == "mov")?;
+    let is_word = matches!(only.modifiers[..], ["u32" | "s32" | "b32"]);
+    if is_word && only.operands.first()?.names()[..] == ["$0"] {
+        specials(&only).next()
+    } else {
+        None
+    }
+}
+
+pub fn may_set_carry(text: &str) -> bool {
+    match parse(text) {
+        Some(assembly) => assembly.statements.iter().any(|one| one.modifiers.contains(&"cc")),
+        None => text.contains(".cc"),
+    }
+}
+
+/// The statement of asm that has just one, which always runs.
+pub fn only_statement(text: &str) -> Option<Instruction<'_>> {
+    let [only] = parse(text)?.statements.try_into().ok()?;
+    only.guard.is_none().then_some(only)
+}
+
 /// Ranks classes by which best describes asm that holds several.
 fn weight(class: Class) -> u8 {
     match class {

@@ -2,7 +2,9 @@
 //! memory, the groups of threads, and what each GPU can do.
 
 pub mod asm;
+pub mod calls;
 mod cost;
+pub mod libdevice;
 mod location;
 pub mod mnemonics;
 mod model;
@@ -17,9 +19,9 @@ pub use cost::{Bound, Crowd, Work, static_runs};
 pub use location::Location;
 pub use model::{Gpu, Unit, sm_number};
 pub use occupancy::{BlockHint, LaunchBounds, Occupancy};
-pub use operation::{Class, Effect, Operation};
+pub use operation::{Class, Effect, Format, Operation};
 pub use space::Space;
-pub use threads::{BlockShape, Level, special_register};
+pub use threads::{BlockShape, Coordinate, Level, special_register};
 
 /// The threads of a warp.
 pub const WARP: u32 = 32;

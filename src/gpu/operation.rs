@@ -98,3 +98,12 @@ impl Operation {
 
     pub const UNKNOWN: Operation = Operation::new(Effect::Boundary, Class::Other);
 }
+
+/// A floating-point format that the GPU computes in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Half,
+    Brain,
+    Single,
+    Double,
+}

@@ -34,6 +34,27 @@ pub fn special_register(name: &str) -> Option<Level> {
     }
 }
 
+/// One of the registers that say where a thread is in its block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coordinate {
+    /// Along an axis.
+    Thread(usize),
+    Size(usize),
+    Lane,
+}
+
+impl Coordinate {
+    /// By the register's name, without its `%`.
+    pub fn named(register: &str) -> Option<Coordinate> {
+        let axis = |name: &str| ["x", "y", "z"].iter().position(|&axis| axis == name);
+        match register.split_once('.') {
+            Some(("tid", name)) => axis(name).map(Coordinate::Thread),
+            Some(("ntid", name)) => axis(name).map(Coordinate::Size),
+            _ => (register == "laneid").then_some(Coordinate::Lane),
+        }
+    }
+}
+
 /// The threads of a block along x, y and z.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BlockShape(pub [u32; 3]);

@@ -51,6 +51,13 @@ impl LoopForest {
         forest
     }
 
+    /// How deep a graph's loops nest.
+    pub fn greatest_depth(cfg: &Cfg) -> u32 {
+        let dfs = Dfs::compute(cfg, Cfg::ENTRY);
+        let forest = LoopForest::compute(cfg, &dfs, &DomTree::compute(cfg, &dfs));
+        forest.loops.iter().map(|data| data.depth).max().unwrap_or(0)
+    }
+
     /// Walks back from the latches, claiming free blocks and adopting the loops on the way.
     /// `outermost` is a union-find forest over the loops found so far.
     fn collect_body(

@@ -1,9 +1,203 @@
-//! The edits that the IR stages may make.
+//! The edits that the IR stages may make. `src/llvm/ir/apply.rs` carries them out.
+//!
+//! They name values and blocks by their numbers in the snapshot that the pass was given.
 
-use super::Value;
+use super::{Binary, Function, Ordering, Relation, Scope, Type, Value, Variable};
+use crate::gpu::Level;
 use crate::graph::Block;
 
-/// The edits that remove a function's dead code. Blocks that they cut off go too.
+#[derive(Clone, Debug)]
+pub enum Edit {
+    /// Makes a value, which takes the next free number. An instruction goes before the one given.
+    Make {
+        before: Value,
+        recipe: Recipe,
+    },
+    /// Gives every use of a value to another, and so does every later edit that names it.
+    Replace {
+        old: Value,
+        new: Value,
+    },
+    SetOperand {
+        user: Value,
+        index: usize,
+        to: Value,
+    },
+    /// It stays as a place to make values before, until the last edit or a final one.
+    Erase(Value),
+    /// Takes `nsw`, `nuw` and all other promises off an instruction.
+    DropFlags(Value),
+    SetOrdering(Value, Ordering),
+    /// Records a level as metadata; a call that is not divergent becomes `nodivergencesource`.
+    Annotate(Value, Level),
+    /// After the last edit, fills a variable with zeros if nothing in the module refers to it.
+    ClearIfUnused(Variable),
+    /// Gives a loop a copy, which runs unless the condition holds. That must be known before the
+    /// loop. Later edits name the original, and so refine it for the case that the condition describes.
+    CloneLoop {
+        header: Block,
+        condition: Value,
+    },
+
+    // The final edits: after one, the numbers mean nothing, and only `Run` may follow.
+    Sweep(Sweep),
+    /// Each loop by its header, inner ones first, with how many copies of its body to make. A loop
+    /// that runs that often is gone afterwards; any other gets a remainder where it needs one.
+    Unroll(Vec<(Block, u32)>),
+    /// Makes the function what a copy of it has become.
+    Adopt(Trial),
+    Run(Mechanism),
+}
+
+impl Edit {
+    /// Makes sure that edits name only what exists when each is made, so that none can fail halfway.
+    pub fn check(edits: &[Edit], function: &Function) -> Result<(), &'static str> {
+        let (mut values, mut is_final) = (function.values.len(), false);
+        for edit in edits {
+            if is_final && !matches!(edit, Edit::Run(_)) {
+                return Err("an edit follows a final one");
+            }
+            let (instructions, others) = edit.values();
+            let is_instruction =
+                |value: &Value| function.values.get(*value).is_none_or(|data| data.block.is_some());
+            if !instructions.iter().all(is_instruction)
+                || instructions.iter().chain(&others).any(|value| value.index() >= values)
+            {
+                return Err("an edit names a value that does not exist, or is no instruction");
+            }
+            if let Edit::Make {
+                recipe: Recipe::Integer(ty, _) | Recipe::Cast(_, _, ty) | Recipe::Asm { ty, .. },
+                ..
+            } = edit
+                && matches!(ty.scalar(), Type::Aggregate | Type::Other)
+            {
+                return Err("an edit names a type that the snapshot does not describe");
+            }
+            values += usize::from(matches!(edit, Edit::Make { .. }));
+            is_final =
+                matches!(edit, Edit::Sweep(_) | Edit::Unroll(_) | Edit::Adopt(_) | Edit::Run(_));
+        }
+        Ok(())
+    }
+
+    /// The instructions that it changes or is placed at, and the other values that it names.
+    fn values(&self) -> (Vec<Value>, Vec<Value>) {
+        match *self {
+            Edit::Make { before, ref recipe } => (vec![before], recipe.operands()),
+            Edit::Replace { old, new } => (vec![], vec![old, new]),
+            Edit::SetOperand { user, to, .. } => (vec![user], vec![to]),
+            Edit::Erase(value)
+            | Edit::DropFlags(value)
+            | Edit::SetOrdering(value, _)
+            | Edit::Annotate(value, _) => (vec![value], vec![]),
+            Edit::CloneLoop { condition, .. } => (vec![], vec![condition]),
+            Edit::Sweep(ref sweep) => (sweep.dead.clone(), vec![]),
+            Edit::ClearIfUnused(_) | Edit::Unroll(_) | Edit::Adopt(_) | Edit::Run(_) => {
+                (vec![], vec![])
+            }
+        }
+    }
+}
+
+/// One of LLVM's passes, on the whole function.
+#[derive(Clone, Copy, Debug)]
+pub enum Mechanism {
+    /// Keeps in registers the stack slots whose accesses all have constant offsets.
+    Sroa,
+    /// Merges neighbouring loads or stores into vectors.
+    MergeAccesses,
+}
+
+/// A copy of the function, on which a pass may try edits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Trial(pub usize);
+
+/// How to make a value. LLVM folds one whose operands are constants.
+#[derive(Clone, Debug)]
+pub enum Recipe {
+    /// In every lane of a vector.
+    Integer(Type, i64),
+    /// A variable's initial value, whole.
+    Initial(Variable),
+    /// What a load would read at an offset into a constant variable.
+    Contents {
+        variable: Variable,
+        offset: u64,
+        load: Value,
+    },
+    Binary(Binary, Value, Value),
+    Compare(Relation, Value, Value),
+    Select {
+        condition: Value,
+        if_true: Value,
+        if_false: Value,
+    },
+    Cast(Cast, Value, Type),
+    Freeze(Value),
+    /// A pointer plus some bytes.
+    Offset(Value, Value),
+    /// A stack slot. It goes at the start of the function.
+    Slot {
+        bytes: u64,
+        align: u32,
+    },
+    /// Of another value's type.
+    LoadLike {
+        model: Value,
+        address: Value,
+        align: u32,
+    },
+    Store {
+        value: Value,
+        address: Value,
+        align: u32,
+    },
+    /// `memmove`.
+    Move {
+        to: Value,
+        from: Value,
+        bytes: u64,
+        align: u32,
+    },
+    Fence(Ordering, Scope),
+    /// Inline asm with one result, and with effects on memory.
+    Asm {
+        text: String,
+        constraints: String,
+        operands: Vec<Value>,
+        ty: Type,
+    },
+}
+
+impl Recipe {
+    fn operands(&self) -> Vec<Value> {
+        match *self {
+            Recipe::Integer(..) | Recipe::Initial(_) | Recipe::Slot { .. } | Recipe::Fence(..) => {
+                vec![]
+            }
+            Recipe::Contents { load: a, .. } | Recipe::Cast(_, a, _) | Recipe::Freeze(a) => vec![a],
+            Recipe::Binary(_, a, b)
+            | Recipe::Compare(_, a, b)
+            | Recipe::Offset(a, b)
+            | Recipe::LoadLike { model: a, address: b, .. }
+            | Recipe::Store { value: a, address: b, .. }
+            | Recipe::Move { to: a, from: b, .. } => vec![a, b],
+            Recipe::Select { condition, if_true, if_false } => vec![condition, if_true, if_false],
+            Recipe::Asm { ref operands, .. } => operands.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cast {
+    /// Between integers, of any two widths.
+    Resize { signed: bool },
+    /// Between types of one size, or between a pointer and an integer, or between address spaces.
+    Reinterpret,
+}
+
+/// Removes a function's dead code. Blocks that this cuts off go too.
+#[derive(Clone, Debug)]
 pub struct Sweep {
     /// In an order in which users come before their operands, as far as loops allow.
     pub dead: Vec<Value>,

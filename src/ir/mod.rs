@@ -2,14 +2,18 @@
 
 pub mod divergence;
 mod edit;
-mod recurrence;
+mod editor;
+mod op;
+mod pointers;
 mod slots;
 mod spaces;
 mod trip_count;
 
-pub use edit::Sweep;
-pub use recurrence::{Chain, slow_recurrences};
-pub use slots::{Access, Slots};
+pub use edit::{Cast, Edit, Mechanism, Recipe, Sweep, Trial};
+pub use editor::{Builder, Editor, Remark, Step};
+pub use op::*;
+pub use pointers::Place;
+pub use slots::{Slots, Use};
 pub use spaces::spaces;
 pub use trip_count::{Trips, trips};
 
@@ -18,7 +22,8 @@ use std::ops::Range;
 use index_vec::{IndexVec, define_index_type};
 use smallvec::SmallVec;
 
-use crate::gpu::{BlockShape, Location, Space};
+use crate::gpu::calls::Behaviour;
+use crate::gpu::{BlockShape, Location};
 use crate::graph::{Block, Cfg};
 
 define_index_type! {
@@ -26,131 +31,7 @@ define_index_type! {
     pub struct Value = u32;
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Type {
-    Void,
-    Integer(u32),
-    Pointer(Space),
-    /// A vector, array or structure.
-    Aggregate,
-    Other,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Relation {
-    Equal,
-    NotEqual,
-    Less { signed: bool },
-    LessOrEqual { signed: bool },
-    Greater { signed: bool },
-    GreaterOrEqual { signed: bool },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Binary {
-    Add,
-    Sub,
-    Multiply,
-    And,
-    Or,
-    Xor,
-    ShiftLeft,
-    ShiftRight { signed: bool },
-    Divide { signed: bool },
-    Remainder { signed: bool },
-}
-
-/// The ways in which a result is promised not to overflow. An `or disjoint` has both.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Wraps {
-    pub never_signed: bool,
-    pub never_unsigned: bool,
-}
-
-/// How an argument is passed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Passing {
-    Direct,
-    /// `byval`: a pointer to the thread's own copy.
-    Copy,
-    /// `byval` and never written, so that a kernel reads it in place.
-    ReadOnlyCopy,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Callee {
-    /// By its full name, such as `llvm.umin.i32`.
-    Intrinsic(String),
-    Asm {
-        text: String,
-        results: usize,
-    },
-    Function(String),
-    Indirect,
-}
-
-/// A call or an invoke. Its operands are the arguments, those of its bundles, and the callee.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Call {
-    pub callee: Callee,
-    pub is_convergent: bool,
-    pub reads_memory: bool,
-    /// Marked `nodivergencesource`.
-    pub adds_no_divergence: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Op {
-    Argument(Passing),
-    /// An integer of up to 64 bits, sign-extended.
-    Integer(i64),
-    /// `undef` or `poison`.
-    Undefined,
-    /// A global's address, or a constant expression over one; with the global's space.
-    Address(Space),
-    Constant,
-
-    /// With the predecessor of each operand.
-    Phi(Vec<Block>),
-    /// Integer arithmetic.
-    Binary(Binary, Wraps),
-    Truncate,
-    /// `sext`, or a `zext` that is marked `nneg`; otherwise `zext`.
-    Extend {
-        signed: bool,
-    },
-    Compare(Relation),
-    Select,
-    Freeze,
-    /// `getelementptr` or `addrspacecast`: a pointer into the same object as operand 0. With the
-    /// bytes that each further operand counts in; 0 for a field's number.
-    Derive(Vec<i64>),
-    /// `insertelement`, `insertvalue` or `shufflevector`, which may start from an undefined value.
-    Assemble,
-    /// Any other function of the operands alone.
-    Compute,
-    Alloca,
-    Load {
-        is_ordered: bool,
-        bytes: u32,
-    },
-    /// Of operand 0, to operand 1.
-    Store {
-        is_ordered: bool,
-        bytes: u32,
-    },
-    /// `atomicrmw`, `cmpxchg` or `fence`.
-    Atomic,
-    Call(Box<Call>),
-    /// `br` or `switch`, with its targets in LLVM's order. Operand 0 is the condition, if any.
-    Branch {
-        targets: Vec<Block>,
-        loop_must_progress: bool,
-    },
-    Return,
-    /// `unreachable`, `va_arg`, exception handling.
-    Other,
-}
+pub type Users = IndexVec<Value, SmallVec<[Value; 2]>>;
 
 #[derive(Clone, Debug)]
 pub struct ValueData {
@@ -161,6 +42,15 @@ pub struct ValueData {
     pub block: Option<Block>,
     /// Writes memory, may unwind or may not return.
     pub has_side_effects: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct VariableData {
+    pub bytes: u64,
+    /// Constant and internal, so that its initial value is all that anything ever reads.
+    pub is_private_constant: bool,
+    /// Its initial value holds the address of a shared variable.
+    pub holds_shared_address: bool,
 }
 
 pub struct Function {
@@ -177,6 +67,7 @@ pub struct Function {
     pub values: IndexVec<Value, ValueData>,
     /// Each block's instructions, as numbers of values.
     pub blocks: IndexVec<Block, Range<usize>>,
+    pub variables: IndexVec<Variable, VariableData>,
 }
 
 impl Function {
@@ -207,7 +98,33 @@ impl Function {
     /// The full name of the intrinsic that an instruction calls.
     pub fn intrinsic(&self, value: Value) -> Option<&str> {
         let Op::Call(call) = &self[value].op else { return None };
-        if let Callee::Intrinsic(name) = &call.callee { Some(name) } else { None }
+        if let Callee::Intrinsic(name) = &*call.callee { Some(name) } else { None }
+    }
+
+    /// What is known of a call; nothing, of any other value.
+    pub fn behaviour(&self, value: Value) -> Behaviour {
+        if let Op::Call(call) = &self[value].op { call.behaviour } else { Behaviour::default() }
+    }
+
+    /// Of a call that fills or copies memory.
+    pub fn is_volatile_call(&self, call: Value) -> bool {
+        self.integer(self[call].operands[3]) != Some(0)
+    }
+
+    /// Whether a mask surely names every lane of a warp.
+    pub fn is_full_mask(&self, mask: Value) -> bool {
+        self.integer(mask) == Some(-1)
+    }
+
+    /// Each value's users, once for each use.
+    pub fn users(&self) -> Users {
+        let mut users = self.map(SmallVec::new());
+        for (user, data) in self.values.iter_enumerated() {
+            for &operand in &data.operands {
+                users[operand].push(user);
+            }
+        }
+        users
     }
 
     pub fn integer(&self, value: Value) -> Option<i64> {

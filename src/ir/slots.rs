@@ -8,12 +8,13 @@
 use index_vec::IndexVec;
 use petgraph::unionfind::UnionFind;
 
-use super::{Callee, Function, Op, Passing, Type, Value};
+use super::{Function, Op, Passing, Type, Value};
+use crate::gpu::calls::MemoryCall;
 
 /// A group is named by one of its pointers.
 pub type Group = Value;
 
-pub enum Access {
+pub enum Use {
     Reads(Group),
     /// Lifetime markers count: they make the contents undefined.
     Writes(Group),
@@ -42,7 +43,8 @@ impl Slots {
         let mut is_open = function.map(false);
         for (value, data) in function.values.iter_enumerated().filter(|&(value, _)| !derives(value))
         {
-            is_open[group(value)] |= !matches!(data.op, Op::Alloca | Op::Argument(Passing::Copy));
+            is_open[group(value)] |=
+                !matches!(data.op, Op::Alloca(_) | Op::Argument(Passing::Copy));
             for (index, &operand) in data.operands.iter().enumerate() {
                 is_open[group(operand)] |=
                     address(function, value).is_none_or(|(at, _)| at != index);
@@ -58,29 +60,21 @@ impl Slots {
     }
 
     /// What an instruction does to a private group, if anything.
-    pub fn access(&self, function: &Function, value: Value) -> Option<Access> {
+    pub fn access(&self, function: &Function, value: Value) -> Option<Use> {
         let (operand, kind) = address(function, value)?;
         self.groups[function[value].operands[operand]].map(kind)
     }
 }
 
-type AccessKind = fn(Group) -> Access;
+type UseKind = fn(Group) -> Use;
 
 /// The operand that a plain access takes its address from, and the kind of access.
-fn address(function: &Function, value: Value) -> Option<(usize, AccessKind)> {
-    match &function[value].op {
-        Op::Load { is_ordered: false, .. } => Some((0, Access::Reads)),
-        Op::Store { is_ordered: false, .. } => Some((1, Access::Writes)),
-        Op::Call(call) => match &call.callee {
-            Callee::Intrinsic(name) if name.starts_with("llvm.lifetime.") => {
-                Some((0, Access::Writes))
-            }
-            Callee::Intrinsic(name) if name.starts_with("llvm.memset.") => {
-                let is_volatile = function.integer(function[value].operands[3]) != Some(0);
-                (!is_volatile).then_some((0, Access::Writes))
-            }
-            _ => None,
-        },
+fn address(function: &Function, value: Value) -> Option<(usize, UseKind)> {
+    match (&function[value].op, function.behaviour(value).memory) {
+        (Op::Load(access), _) if !access.is_ordered => Some((0, Use::Reads)),
+        (Op::Store(access), _) if !access.is_ordered => Some((1, Use::Writes)),
+        (_, Some(MemoryCall::Lifetime)) => Some((0, Use::Writes)),
+        (_, Some(MemoryCall::Fill)) if !function.is_volatile_call(value) => Some((0, Use::Writes)),
         _ => None,
     }
 }

@@ -2,7 +2,7 @@
 
 use index_vec::IndexVec;
 
-use super::{Function, Op, Passing, Type, Value};
+use super::{Address, Function, Op, Passing, Type, Value};
 use crate::gpu::Space;
 
 /// Generic where the space is unknown, or is not always the same.
@@ -14,12 +14,12 @@ pub fn spaces(function: &Function) -> IndexVec<Value, Space> {
         let space = match data.op {
             Op::Argument(Passing::ReadOnlyCopy) if function.is_kernel => Space::Param,
             _ if space != Space::Generic => space,
-            Op::Alloca | Op::Argument(Passing::Copy) => Space::Local,
+            Op::Alloca(_) | Op::Argument(Passing::Copy) => Space::Local,
             // The host has no other addresses to pass, and a global without a space ends up there.
             Op::Argument(Passing::Direct) if function.is_kernel => Space::Global,
-            Op::Address(Space::Generic) => Space::Global,
-            Op::Address(space) => space,
-            Op::Derive(_) | Op::Phi(_) | Op::Select | Op::Freeze | Op::Load { .. } => {
+            Op::Address(Address { space: Space::Generic, .. }) => Space::Global,
+            Op::Address(address) => address.space,
+            Op::Derive(_) | Op::Phi(_) | Op::Select | Op::Freeze | Op::Load(_) => {
                 data.operands.iter().for_each(|&operand| dependents[operand].push(value));
                 continue;
             }
@@ -34,10 +34,8 @@ pub fn spaces(function: &Function) -> IndexVec<Value, Space> {
         if spaces[value].replace(space) != Some(space) {
             pending.extend(dependents[value].iter().map(|&user| match function[user].op {
                 // A pointer among a kernel's parameters came from the host too.
-                Op::Load { .. } if space == Space::Param && function.is_kernel => {
-                    (user, Space::Global)
-                }
-                Op::Load { .. } => (user, Space::Generic),
+                Op::Load(_) if space == Space::Param && function.is_kernel => (user, Space::Global),
+                Op::Load(_) => (user, Space::Generic),
                 _ => (user, space),
             }));
         }

@@ -244,6 +244,7 @@ mod tests {
             cfg: Cfg::from_edges(1, &[]),
             values: (-8..8).map(integer).collect(),
             blocks: IndexVec::new(),
+            variables: IndexVec::new(),
         };
         let constant = |number: i64| Value::new((number + 8) as usize);
         let strict =

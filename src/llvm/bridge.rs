@@ -17,6 +17,20 @@ mod ffi {
         is_switch: bool,
     }
 
+    /// What a host's pass runs on: one function, or all that a module defines.
+    struct Unit {
+        /// The functions' addresses.
+        definitions: Vec<usize>,
+        /// Null outside code generation.
+        target: *const TargetMachine,
+    }
+
+    struct VariableFacts {
+        bytes: u64,
+        is_private_constant: bool,
+        holds_shared_address: bool,
+    }
+
     struct InstructionFacts {
         /// Writes memory, may unwind or may not return. Volatile and atomic loads count as writes.
         has_side_effects: bool,
@@ -28,10 +42,13 @@ mod ffi {
         adds_no_divergence: bool,
         /// A latch's branch marked `llvm.loop.mustprogress`.
         loop_must_progress: bool,
-        /// The size of a load or store.
-        access_bytes: u32,
+        /// The size of a load, a store or a static `alloca`.
+        bytes: u64,
+        is_static: bool,
         /// The bytes that each index of a `getelementptr` counts in; 0 for a field's number.
         index_scales: Vec<i64>,
+        /// The offsets of those fields, together.
+        field_offsets: i64,
     }
 
     /// Chooses among `-pass-remarks`, `-pass-remarks-missed` and `-pass-remarks-analysis`.
@@ -128,13 +145,25 @@ mod ffi {
         fn flag_specs() -> Vec<FlagSpec>;
         fn set_host_option(name: &str, value: &str) -> String;
         fn host_session() -> &'static Session;
-        fn is_ir_pass(name: &str) -> bool;
-        fn run_ir_pass(session: &Session, name: &str, function: Pin<&mut Function>) -> bool;
-        /// These two take the addresses of defined functions, and see calls between them.
-        fn describe_functions(session: &Session, analysis: &str, functions: &[usize]) -> String;
-        fn run_on_functions(session: &Session, pass: &str, functions: &[usize]) -> bool;
-        fn runs_machine_pass(session: &Session, is_ssa: bool) -> bool;
-        fn run_machine_pass(session: &Session, view: Pin<&mut MachineView>) -> bool;
+
+        /// What a pipeline's text may name.
+        fn is_pipeline_element(name: &str) -> bool;
+        /// The file to print PTX to, if the element asks for that; otherwise empty.
+        fn ptx_output(element: &str) -> String;
+        /// Empty for a slot that no analysis takes.
+        fn analysis_name(slot: usize) -> &'static str;
+        unsafe fn run_pipeline_element(session: &Session, name: &str, unit: &Unit) -> bool;
+        unsafe fn describe(session: &Session, slot: usize, unit: &Unit) -> String;
+
+        /// What code generation runs.
+        unsafe fn run_ir_stage(
+            session: &Session,
+            is_late: bool,
+            is_optimising: bool,
+            unit: &Unit,
+        ) -> bool;
+        fn runs_machine_stage(session: &Session, is_ssa: bool) -> bool;
+        fn run_machine_stage(session: &Session, is_ssa: bool, view: Pin<&mut MachineView>) -> bool;
     }
 
     extern "Rust" {
@@ -150,10 +179,13 @@ mod ffi {
     unsafe extern "C++" {
         type BasicBlock;
         type Function;
+        type GlobalVariable;
         type Instruction;
         type LLVMContext;
         type Module;
         type TargetMachine;
+        type Type;
+        type Value;
     }
 
     unsafe extern "C++" {
@@ -163,6 +195,17 @@ mod ffi {
         unsafe fn write_plugin_info(info: *mut u8);
 
         fn instruction_facts(instruction: &Instruction) -> InstructionFacts;
+        fn variable_facts(variable: &GlobalVariable) -> VariableFacts;
+        /// How far a constant pointer in a function is from the variable that it points into, if that is known.
+        fn constant_offset(function: &Function, pointer: &Value, offset: &mut i64) -> bool;
+        fn gpu_of(target: &TargetMachine) -> String;
+        /// The low bits of a number, sign-extended, as an integer or in each lane of a vector.
+        unsafe fn integer(ty: *mut Type, number: i64) -> *mut Value;
+        /// What a load at an offset reads of a variable's initial value. It is `undef` past the end.
+        unsafe fn contents(variable: *mut GlobalVariable, offset: u64, ty: *mut Type)
+        -> *mut Value;
+        unsafe fn clear_if_unused(variable: *mut GlobalVariable);
+        unsafe fn drop_flags(instruction: *mut Instruction);
         /// Rewrites their debug records where it can, in the order given, and then erases them.
         unsafe fn erase_instructions(addresses: &[usize]);
         /// Replaces a terminator. `to` must be a successor already, or else have no phis.
@@ -173,9 +216,22 @@ mod ffi {
         /// Stores a level as metadata; if `is_uniform`, also marks a call `nodivergencesource`.
         unsafe fn annotate(instruction: *mut Instruction, level: &str, is_uniform: bool);
         fn remove_unreachable_blocks(function: Pin<&mut Function>);
+        /// A new function in the same module, or null if a block's address is taken.
+        fn copy_function(function: Pin<&mut Function>) -> *mut Function;
+        /// Gives a function the blocks and attributes of its copy, which is left empty.
+        unsafe fn take_body(function: Pin<&mut Function>, copy: *mut Function);
+        /// Returns the verifier's complaint, if any.
+        fn verify_function(function: &Function) -> String;
+        /// Takes the addresses of loops' headers, inner ones first. A loop that LLVM cannot unroll stays.
+        unsafe fn unroll_loops(function: Pin<&mut Function>, headers: &[usize], counts: &[u32]);
+        /// The copy runs where the condition is false. No instruction is erased.
+        unsafe fn clone_loop(header: *mut BasicBlock, condition: *mut Value);
+
+        /// Asks `-opt-bisect-limit` and `-opt-disable`.
+        fn host_allows(function: &Function, pass: &str) -> bool;
         fn wants_remarks(function: &Function, pass: &str) -> bool;
-        /// `at` is an instruction of the function, or null.
-        unsafe fn emit_remark(function: &Function, at: *const Instruction, remark: &Remark);
+        /// `at` is a value of the function, or null.
+        unsafe fn emit_remark(function: &Function, at: *const Value, remark: &Remark);
         fn diagnose(function: &Function, message: &str, is_error: bool);
 
         fn short_name(symbol: &str) -> String;

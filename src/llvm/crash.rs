@@ -9,7 +9,7 @@ use std::sync::mpsc::{self, Sender};
 use std::thread;
 
 use super::bridge;
-use crate::llvm::panics;
+use crate::passes::panics;
 
 /// LLVM recurses on the depth of constants, types and expressions. This is eight times llc's stack.
 const STACK_BYTES: usize = 64 << 20;

@@ -6,11 +6,12 @@ use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::TargetMachine;
 
 use super::handle::FunctionHandle;
+use super::ir::LlvmCode;
 use super::{Output, bridge, crash, math};
 use crate::gpu::sm_number;
 use crate::ir::{Function, Names};
 use crate::llvm::input;
-use crate::passes::Session;
+use crate::passes::{Session, pipeline};
 
 /// From the oldest to the newest.
 pub fn known_gpus() -> Vec<String> {
@@ -114,9 +115,9 @@ impl<'context> Module<'context> {
 
     /// Each defined function as plain data.
     pub fn functions(&self) -> (Vec<Function>, Vec<Names>) {
-        let (_, functions, names) =
-            super::ir::whole::snapshots(&self.definitions().collect::<Vec<_>>());
-        (functions, names)
+        pipeline::snapshots(
+            &mut self.definitions().map(|f| LlvmCode::new(f, None)).collect::<Vec<_>>(),
+        )
     }
 
     /// The first math intrinsic that the back end may be unable to select.

@@ -1,7 +1,7 @@
 //! A borrowed LLVM function, usable through inkwell, the C API and the shim alike.
 
 use inkwell::attributes::{Attribute, AttributeLoc};
-use inkwell::values::{AsValueRef, FunctionValue, InstructionOpcode, InstructionValue};
+use inkwell::values::{AsValueRef, FunctionValue, InstructionValue};
 use llvm_sys::LLVMCallConv;
 use llvm_sys::core::*;
 
@@ -30,17 +30,6 @@ impl<'a> FunctionHandle<'a> {
         self.0.get_name().to_string_lossy().into_owned()
     }
 
-    pub fn instructions(self) -> impl Iterator<Item = InstructionValue<'a>> {
-        self.0.get_basic_block_iter().flat_map(|block| block.get_instructions())
-    }
-
-    /// Whether it has an `alloca` or a `byval` argument.
-    pub fn has_stack_slots(self) -> bool {
-        (0..self.0.count_params())
-            .any(|index| self.has_attribute(AttributeLoc::Param(index), "byval"))
-            || self.instructions().any(|found| found.get_opcode() == InstructionOpcode::Alloca)
-    }
-
     pub fn is_kernel(self) -> bool {
         self.0.get_call_conventions() == LLVMCallConv::LLVMPTXKernelCallConv as u32
     }
@@ -52,6 +41,14 @@ impl<'a> FunctionHandle<'a> {
             std::ffi::CStr::from_ptr(LLVMGetTarget(LLVMGetGlobalParent(self.0.as_value_ref())))
         };
         triple.is_empty() || triple.to_bytes().starts_with(b"nvptx")
+    }
+
+    pub fn module_has_flag(self, name: &str) -> bool {
+        // SAFETY: as above, and the name has that length.
+        unsafe {
+            let module = LLVMGetGlobalParent(self.0.as_value_ref());
+            !LLVMGetModuleFlag(module, name.as_ptr().cast(), name.len()).is_null()
+        }
     }
 
     pub fn has_attribute(self, place: AttributeLoc, name: &str) -> bool {

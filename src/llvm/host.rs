@@ -11,14 +11,15 @@ use std::sync::Mutex;
 use llvm_sys::core::{LLVMContextCreate, LLVMGetVersion};
 use once_cell::sync::Lazy;
 
-use super::bridge::{self, FlagSpec, MachineView};
+use super::bridge::{self, FlagSpec, MachineView, Unit};
 use super::handle::FunctionHandle;
-use super::{ir, machine};
-use crate::llvm::input::LLVM_MAJOR;
-use crate::llvm::panics;
+use super::input::LLVM_MAJOR;
+use super::ir::LlvmCode;
+use super::machine;
 use crate::options::Options;
 use crate::options::tuning::Tuning;
-use crate::passes::{Session, lock};
+use crate::passes::pipeline::{self, Element, PRINTERS};
+use crate::passes::{Session, Stage, ir_stage, lock};
 
 /// `llvm::PassPluginLibraryInfo`: a version and four pointers, which the shim fills in.
 #[repr(C)]
@@ -110,65 +111,69 @@ pub fn host_session() -> &'static Session {
     &HOST_SESSION
 }
 
-pub fn is_ir_pass(name: &str) -> bool {
-    ir::pass_named(name).is_some()
+pub fn is_pipeline_element(name: &str) -> bool {
+    Element::named(name).is_some()
 }
 
-pub fn run_ir_pass(session: &Session, name: &str, function: Pin<&mut bridge::Function>) -> bool {
-    let Some(pass) = ir::pass_named(name) else { return false };
-    let handle = FunctionHandle::new(&function);
-    let options = session.options_for(&handle.name(), handle.is_kernel());
-    let Some(options) = options.filter(|_| handle.is_for_nvptx()) else { return false };
-    contain(session, handle, || Ok(pass(handle, &options))).unwrap_or(false)
+pub fn ptx_output(element: &str) -> String {
+    pipeline::ptx_output(element).unwrap_or_default().into()
+}
+
+pub fn analysis_name(slot: usize) -> &'static str {
+    PRINTERS.get(slot).map_or("", |printer| printer.name)
+}
+
+impl Unit {
+    /// # Safety
+    /// Its pointers must be live for as long as the result is.
+    unsafe fn functions(&self) -> Vec<LlvmCode<'_>> {
+        // SAFETY: by the caller's promise.
+        let code = |&at: &usize| unsafe {
+            LlvmCode::new(
+                FunctionHandle::new(&*(at as *const bridge::Function)),
+                self.target.as_ref(),
+            )
+        };
+        self.definitions.iter().map(code).collect()
+    }
 }
 
 /// # Safety
-/// Each address must be that of a function that outlives the handles.
-unsafe fn handles<'a>(functions: &[usize]) -> Vec<FunctionHandle<'a>> {
+/// This and the next two must be given a unit that is live, and that the host lets them use.
+pub unsafe fn run_pipeline_element(session: &Session, name: &str, unit: &Unit) -> bool {
     // SAFETY: by the caller's promise.
-    functions
-        .iter()
-        .map(|&at| FunctionHandle::new(unsafe { &*(at as *const bridge::Function) }))
-        .collect()
+    Element::named(name)
+        .is_some_and(|element| element.run(session, &mut unsafe { unit.functions() }))
 }
 
-pub fn describe_functions(session: &Session, analysis: &str, functions: &[usize]) -> String {
-    // SAFETY: the shim lists the functions that its pass is running on.
-    let handles = unsafe { handles(functions) };
-    let work = || Ok(ir::whole::describe(session, analysis, &handles));
-    handles.first().and_then(|&first| contain(session, first, work)).unwrap_or_default()
+pub unsafe fn describe(session: &Session, slot: usize, unit: &Unit) -> String {
+    // SAFETY: by the caller's promise.
+    PRINTERS[slot].describe(session, &mut unsafe { unit.functions() })
 }
 
-pub fn run_on_functions(session: &Session, pass: &str, functions: &[usize]) -> bool {
-    // SAFETY: as above.
-    let handles = unsafe { handles(functions) };
-    let run = if pass == "heddle-check" { ir::whole::check } else { ir::whole::annotate };
-    let first = handles.first().filter(|first| first.is_for_nvptx());
-    first.and_then(|&first| contain(session, first, || Ok(run(session, &handles)))).unwrap_or(false)
-}
-
-pub fn runs_machine_pass(session: &Session, is_ssa: bool) -> bool {
-    session.options.runs_machine_pass(is_ssa) || is_ssa && session.profiles().is_some()
-}
-
-pub fn run_machine_pass(session: &Session, view: Pin<&mut MachineView>) -> bool {
-    let handle = FunctionHandle::new(view.ir_function());
-    let options = session.options_for(&handle.name(), handle.is_kernel());
-    let script =
-        contain(session, handle, || machine::plan(session, options.as_ref(), &view)).flatten();
-    script.map(|script| script.run(view)).is_some()
-}
-
-/// Runs a pass's work. Its error or its panic becomes a diagnostic, and the last for this function.
-fn contain<T>(
+pub unsafe fn run_ir_stage(
     session: &Session,
-    function: FunctionHandle,
-    work: impl FnOnce() -> Result<T, String>,
-) -> Option<T> {
-    let report = |problem: &String| {
-        session.abandon(&function.name());
-        let message = format!("heddle: left '{}' as it was: {problem}", function.name());
-        bridge::diagnose(function.for_shim(), &message, session.options.strict);
-    };
-    panics::catch(work).and_then(|outcome| outcome).inspect_err(report).ok()
+    is_late: bool,
+    is_optimising: bool,
+    unit: &Unit,
+) -> bool {
+    // SAFETY: by the caller's promise.
+    let functions = &mut unsafe { unit.functions() };
+    if is_optimising && !is_late {
+        Element::Check.run(session, functions);
+    }
+    ir_stage::run(
+        session,
+        if is_late { Stage::LateIr } else { Stage::Ir },
+        is_optimising,
+        functions,
+    )
+}
+
+pub fn runs_machine_stage(session: &Session, is_ssa: bool) -> bool {
+    Stage::of_machine_code(is_ssa).is_on(&session.options) || is_ssa && session.profiles().is_some()
+}
+
+pub fn run_machine_stage(session: &Session, is_ssa: bool, view: Pin<&mut MachineView>) -> bool {
+    machine::run(session, Stage::of_machine_code(is_ssa), view)
 }

@@ -11,9 +11,9 @@ use inkwell::values::{
 
 use super::Module;
 use super::handle::{FunctionHandle, calls_of};
-use super::ir::Snapshot;
+use super::ir::snapshot;
 use crate::gpu::symbol;
-use crate::graph::{Cfg, Dfs, DomTree, LoopForest};
+use crate::graph::LoopForest;
 
 /// How many different calls of an intrinsic a probe holds.
 const PROBED_CALLS: usize = 16;
@@ -112,16 +112,11 @@ impl<'c> Module<'c> {
 
     /// A function whose loops nest deeper than `limit`, and that depth.
     pub fn nest_deeper_than(&self, limit: u32) -> Option<(String, u32)> {
-        self.definitions().filter(|function| function.0.count_basic_blocks() > limit).find_map(
-            |function| {
-                let cfg = Snapshot::take(function).function.cfg;
-                let dfs = Dfs::compute(&cfg, Cfg::ENTRY);
-                let loops = LoopForest::compute(&cfg, &dfs, &DomTree::compute(&cfg, &dfs));
-                let depth =
-                    loops.ids().map(|id| loops[id].depth).max().filter(|&depth| depth > limit)?;
-                Some((function.name(), depth))
-            },
-        )
+        let large = self.definitions().filter(|function| function.0.count_basic_blocks() > limit);
+        let mut depths = large.map(|function| {
+            (function.name(), LoopForest::greatest_depth(&snapshot::take(function).0.cfg))
+        });
+        depths.find(|&(_, depth)| depth > limit)
     }
 
     /// What a user may not expect of a module that does compile.

@@ -5,7 +5,7 @@
 use inkwell::attributes::AttributeLoc;
 use inkwell::builder::{Builder, BuilderError};
 use inkwell::module::Module;
-use inkwell::types::{BasicMetadataTypeEnum, BasicTypeEnum, FloatType};
+use inkwell::types::{AsTypeRef, BasicMetadataTypeEnum, BasicTypeEnum, FloatType};
 use inkwell::values::{
     AnyValue, AsValueRef, BasicValue, BasicValueEnum, CallSiteValue, FunctionValue,
     InstructionValue,
@@ -14,17 +14,10 @@ use llvm_sys::LLVMFastMathApproxFunc;
 use llvm_sys::core::{LLVMGetFastMathFlags, LLVMReplaceAllUsesWith};
 
 use super::handle::{FunctionHandle, calls_of};
-
-/// How libdevice hands back what an intrinsic returns.
-#[derive(Clone, Copy, PartialEq)]
-enum Results {
-    Float,
-    /// As an `i64`, whatever width the intrinsic has.
-    Integer,
-    /// The first as the result, and the second through a pointer.
-    FloatAndPointer,
-    TwoPointers,
-}
+use super::ir::describe_type;
+use crate::gpu::Format;
+use crate::gpu::libdevice::{Circumstances, Counterpart, Results};
+use crate::ir::Type;
 
 /// One call to replace.
 pub struct MathCall<'c> {
@@ -43,29 +36,13 @@ pub fn doubtful_calls<'c>(module: &Module<'c>, sm: u32) -> Vec<MathCall<'c>> {
     let mut found = vec![];
     for intrinsic in intrinsics {
         let name = intrinsic.get_name().to_string_lossy();
-        if let Some((base, results)) = name.split('.').nth(1).and_then(counterpart) {
+        if let Some(counterpart) = Counterpart::of(&name) {
             found.extend(
-                calls_of(intrinsic)
-                    .filter_map(|call| MathCall::new(call, &name, base, results, sm)),
+                calls_of(intrinsic).filter_map(|call| MathCall::new(call, &name, &counterpart, sm)),
             );
         }
     }
     found
-}
-
-/// libdevice's name, for `double`, of the intrinsic with this word after `llvm.`.
-fn counterpart(word: &str) -> Option<(&str, Results)> {
-    Some(match word {
-        "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "atan2" | "sinh" | "cosh" | "tanh"
-        | "exp" | "exp2" | "exp10" | "log" | "log2" | "log10" | "pow" | "powi" => {
-            (word, Results::Float)
-        }
-        "lround" | "llround" => ("llround", Results::Integer),
-        "lrint" | "llrint" => ("llrint", Results::Integer),
-        "modf" => (word, Results::FloatAndPointer),
-        "sincos" | "sincospi" => (word, Results::TwoPointers),
-        _ => return None,
-    })
 }
 
 fn arguments(call: InstructionValue<'_>) -> Vec<BasicValueEnum<'_>> {
@@ -90,21 +67,18 @@ impl<'c> MathCall<'c> {
     fn new(
         call: InstructionValue<'c>,
         intrinsic: &str,
-        base: &str,
-        results: Results,
+        counterpart: &Counterpart,
         sm: u32,
     ) -> Option<Self> {
         let arguments = arguments(call);
         let BasicTypeEnum::FloatType(own) = element_type(arguments.first()?.get_type()) else {
             return None;
         };
-        let context = own.get_context();
-        let is_double = own == context.f64_type();
-        if !is_double
-            && ![context.f32_type(), context.f16_type(), context.bf16_type()].contains(&own)
-        {
+        // SAFETY: the type is that of a live value.
+        let Type::Float(format) = (unsafe { describe_type(own.as_type_ref()) }) else {
             return None;
-        }
+        };
+        let results = counterpart.results;
         // libdevice's exponents have 32 bits and its integer results 64. Wider ones would lose bits.
         let is_too_wide = match results {
             Results::Integer => integer_width(call.get_type().try_into().ok()?) > 64,
@@ -113,33 +87,27 @@ impl<'c> MathCall<'c> {
         if is_too_wide {
             return None;
         }
-        // SAFETY: it is asked only of calls that return floating point, which carry such flags.
-        let may_approximate =
-            || unsafe { LLVMGetFastMathFlags(call.as_value_ref()) } & LLVMFastMathApproxFunc != 0;
-        let is_selectable = match base {
-            "sincos" if arguments[0].is_vector_value() => {
-                own == context.f32_type() && may_approximate()
-            }
-            "sin" | "cos" | "sincos" => !is_double && may_approximate(),
-            "tanh" => !is_double && may_approximate() && sm >= 80,
-            "exp2" => !is_double,
-            // It is multiplied out, unless that would make the function too large.
-            "powi" => {
-                let has = |name| {
-                    FunctionHandle(caller_of(call)).has_attribute(AttributeLoc::Function, name)
-                };
-                arguments[1].is_int_value()
-                    && arguments[1].into_int_value().is_constant_int()
-                    && !has("optsize")
-                    && !has("minsize")
-            }
-            _ => false,
+        let has =
+            |name| FunctionHandle(caller_of(call)).has_attribute(AttributeLoc::Function, name);
+        let is_constant = |value: &BasicValueEnum| {
+            value.is_int_value() && value.into_int_value().is_constant_int()
         };
-        (!is_selectable).then(|| MathCall {
+        let circumstances = Circumstances {
+            format,
+            is_vector: arguments[0].is_vector_value(),
+            may_approximate: matches!(results, Results::Float | Results::TwoPointers)
+                // SAFETY: these return floating point, and so carry such flags.
+                && unsafe { LLVMGetFastMathFlags(call.as_value_ref()) } & LLVMFastMathApproxFunc != 0,
+            may_multiply_out: arguments.get(1).is_some_and(is_constant)
+                && !has("optsize")
+                && !has("minsize"),
+            sm,
+        };
+        (!counterpart.is_needless(&circumstances)).then(|| MathCall {
             call,
             intrinsic: intrinsic.into(),
-            function: format!("__nv_{base}{}", if is_double { "" } else { "f" }),
-            float: if is_double { own } else { context.f32_type() },
+            function: counterpart.name(format),
+            float: if format == Format::Double { own } else { own.get_context().f32_type() },
             results,
         })
     }

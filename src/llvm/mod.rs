@@ -15,8 +15,6 @@ mod ir;
 mod machine;
 mod math;
 mod output;
-mod panics;
-mod remarks;
 
 pub use crash::{install_handlers, isolate, with_memory_cap};
 pub use driver::{

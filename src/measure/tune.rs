@@ -15,37 +15,19 @@ use crate::options::Options;
 use crate::options::launch::LaunchFile;
 use crate::options::tuning::{Settings, Tuning, apply};
 
-/// Every optimisation off. The fences stay: they are a matter of correctness.
-const STOCK: &str = "adce=off dead-slots=off reassociate=off rematerialize=off hoist=off reorder-for-pressure=off batch-loads=off limit-unrolling=off";
-
-/// Each is applied on top of the user's options. Earlier ones win ties.
-const CANDIDATES: &[&str] = &[
-    STOCK,
-    "",
-    "hoist=off",
-    "remat-percent=10",
-    "remat-percent=20",
-    "remat-percent=30",
-    "remat-percent=40",
-    "remat-percent=50",
-    "remat-percent=100",
-    "remat-percent=25 hoist=off",
-    "remat-percent=100 hoist=off",
-    "remat-percent=25 remat-float=on",
-    "remat-percent=100 remat-float=on",
-];
-
 /// What became of one kernel.
 pub struct Verdict {
     pub stock: Measurement,
     pub best: Measurement,
-    /// The winning entry of the candidates.
-    pub choice: &'static str,
+    /// The index of the winning candidate.
+    choice: usize,
 }
 
 pub struct Tuner<'a> {
     pub toolkit: &'a Toolkit,
     pub options: &'a Options,
+    /// Settings, each to go on top of those. The first is stock, and earlier ones win ties.
+    pub candidates: &'a [String],
     pub gpu: &'a str,
     pub launches: Option<&'a LaunchFile>,
     /// Compiles the module to PTX.
@@ -55,14 +37,14 @@ pub struct Tuner<'a> {
 
 impl Tuner<'_> {
     pub fn run(&self) -> Result<(Tuning, Vec<Verdict>), String> {
-        let mut tuning = Tuning::new(self.gpu, self.settings(STOCK));
-        self.progress.set_length(2 * CANDIDATES.len() as u64);
-        let build = |candidate: &&str| {
+        let mut tuning = Tuning::new(self.gpu, self.settings(&self.candidates[0]));
+        self.progress.set_length(2 * self.candidates.len() as u64);
+        let build = |candidate: &String| {
             let options =
                 apply(&self.settings(candidate), self.options).map_err(|e| e.to_string())?;
             (self.build)(options, tuning.clone()).inspect(|_| self.progress.inc(1))
         };
-        let modules: Vec<String> = in_order(CANDIDATES.par_iter().map(build))?;
+        let modules: Vec<String> = in_order(self.candidates.par_iter().map(build))?;
 
         // Most candidates leave most kernels as an earlier one did.
         let mut seen = BTreeSet::new();
@@ -85,7 +67,7 @@ impl Tuner<'_> {
         let measured = in_order(work.par_iter().map(measure))?;
 
         let mut verdicts: BTreeMap<String, Verdict> = BTreeMap::new();
-        for (&choice, measurements) in CANDIDATES.iter().zip(measured) {
+        for (choice, measurements) in measured.into_iter().enumerate() {
             for new in measurements {
                 let first = || Verdict { stock: new.clone(), best: new.clone(), choice };
                 let verdict = verdicts.entry(new.name.clone()).or_insert_with(first);
@@ -94,9 +76,9 @@ impl Tuner<'_> {
                 }
             }
         }
-        tuning.kernels.extend(
-            verdicts.iter().map(|(name, verdict)| (name.clone(), self.settings(verdict.choice))),
-        );
+        tuning.kernels.extend(verdicts.iter().map(|(name, verdict)| {
+            (name.clone(), self.settings(&self.candidates[verdict.choice]))
+        }));
         Ok((tuning, verdicts.into_values().collect()))
     }
 
@@ -108,7 +90,7 @@ impl Tuner<'_> {
                 .map(|(n, v)| (n.into(), v.into()))
                 .collect()
         };
-        let tuned: Settings = CANDIDATES.iter().flat_map(|text| pairs(text)).collect();
+        let tuned: Settings = self.candidates.iter().flat_map(|text| pairs(text)).collect();
         let current =
             self.options.values().into_iter().filter(|(name, _)| tuned.contains_key(name));
         current.chain(pairs(candidate)).collect()
@@ -162,13 +144,5 @@ mod tests {
         assert!(!is_no_worse(&kernel(0, 48, 1600), &stock));
         assert!(!is_no_worse(&kernel(4, 64, 900), &stock));
         assert!(!is_no_worse(&kernel(0, 28, 500), &stock));
-    }
-
-    #[test]
-    fn every_candidate_is_valid() {
-        for word in CANDIDATES.iter().flat_map(|candidate| candidate.split_whitespace()) {
-            let (name, value) = word.split_once('=').unwrap();
-            Options::default().set(name, value).unwrap();
-        }
     }
 }

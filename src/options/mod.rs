@@ -139,6 +139,8 @@ choice! {
         PostRa = "post-ra",
         /// An illegal plan, for the checker to reject.
         Plan = "plan",
+        /// Invalid IR, for the verifier to reject under `strict`.
+        IrPlan = "ir-plan",
     }
 }
 
@@ -154,7 +156,7 @@ choice! {
 
 impl std::fmt::Display for Kind {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str(&self.show())
+        formatter.write_str(self.name())
     }
 }
 
@@ -188,7 +190,7 @@ impl Value for Kinds {
 }
 
 options! {
-    /// Run the IR stage.
+    /// Run the two IR stages, required passes included.
     ir: bool = true,
     /// Run the machine stage.
     machine: bool = true,
@@ -294,7 +296,9 @@ options! {
     only_function: Option<String> = None,
     /// Stop the machine stage after this many steps in the module.
     max_edits: Option<u64> = None,
-    /// Make a rejected plan or an internal error fail the compilation.
+    /// Stop the IR stages after this many steps in the module. Required passes go on, and do not count.
+    max_ir_edits: Option<u64> = None,
+    /// Run LLVM's verifier after each IR pass, and make a rejected plan or an internal error fail the compilation.
     strict: bool = false,
     /// Cause an internal error in a stage, or an illegal plan, to test what a build does then.
     inject_fault: Option<Fault> = None,
@@ -304,16 +308,6 @@ impl Options {
     /// Both stages off.
     pub fn stock() -> Options {
         Options { ir: false, machine: false, ..Options::default() }
-    }
-
-    /// Whether the machine stage runs on SSA form, or else after coalescing.
-    pub fn runs_machine_pass(&self, is_ssa: bool) -> bool {
-        self.machine && if is_ssa { self.enable_misched } else { self.enable_post_misched }
-    }
-
-    /// Panics if a test has asked for that at this place.
-    pub fn fail_if_asked(&self, place: Fault) {
-        assert!(self.inject_fault != Some(place), "injected fault");
     }
 }
 

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::value::Value;
 use super::{OptionError, Options};
 use crate::gpu::symbol::ptx_name;
 
@@ -59,6 +60,23 @@ impl Tuning {
     pub fn settings(&self, function: &str, is_kernel: bool) -> Option<&Settings> {
         if is_kernel { self.kernels.get(&ptx_name(function)) } else { Some(&self.device_functions) }
     }
+}
+
+/// Whether the settings ask for stock LLVM's code: they switch off all that format 1 began with.
+pub fn is_stock(settings: &Settings) -> bool {
+    const SWITCHES: [&str; 8] = [
+        "adce",
+        "dead-slots",
+        "reassociate",
+        "rematerialize",
+        "hoist",
+        "reorder-for-pressure",
+        "batch-loads",
+        "limit-unrolling",
+    ];
+    SWITCHES
+        .iter()
+        .all(|&name| settings.get(name).and_then(|text| bool::parse(text)) == Some(false))
 }
 
 /// `base` with the settings on top.

@@ -130,6 +130,14 @@ macro_rules! choice {
             $($(#[$about])* $variant,)*
         }
 
+        impl $name {
+            pub fn name(self) -> &'static str {
+                match self {
+                    $($name::$variant => $text,)*
+                }
+            }
+        }
+
         impl Value for $name {
             fn values() -> String {
                 [$($text),*].join("|")
@@ -143,9 +151,7 @@ macro_rules! choice {
             }
 
             fn show(&self) -> String {
-                match self {
-                    $($name::$variant => $text.into(),)*
-                }
+                self.name().into()
             }
         }
     };

@@ -1,9 +1,19 @@
-//! The machine stage's driver: plans one pass over one function.
+//! The driver of the two machine stages: runs their passes on a copy of a function, and has the
+//! checker prove the plan that results.
 
-use crate::machine::{AliasOracle, Edit, Editor, Function, Liveness, Pressure, forecast};
-use crate::options::{Options, limits};
-use crate::passes::session::FunctionStats;
-use crate::passes::{Session, pressure, sched};
+use std::fs;
+use std::io::Write;
+
+use super::session::FunctionStats;
+use super::table::Entry;
+use super::{Code, Pass, RemarkKind, Session, Stage};
+use crate::graph::Cfg;
+use crate::ir::Remark;
+use crate::machine::{AliasOracle, Edit, Editor, Function, Liveness, Pressure, forecast, verify};
+use crate::options::{Fault, Options, limits};
+
+/// The passes edit one copy in turn, so their remarks go under one name.
+const REMARKS: &str = "heddle-machine";
 
 /// What the transformations of one function work with, and what they have to say.
 pub struct Job<'a> {
@@ -30,7 +40,7 @@ pub struct Notes {
 impl Job<'_> {
     /// Asks leave for one more step, under `max-edits`.
     pub fn take_step(&self, describe: impl FnOnce() -> String) -> bool {
-        self.session.take_step(|| format!("{}: {}", self.function, describe()))
+        self.session.take_machine_step(|| format!("{}: {}", self.function, describe()))
     }
 
     pub fn remark(&mut self, name: &'static str, message: String) {
@@ -42,11 +52,71 @@ impl Job<'_> {
     }
 }
 
-pub fn plan(
+/// A plan that the checker has passed.
+pub struct Change {
+    pub edits: Vec<Edit>,
+    /// The function after them.
+    pub result: Function,
+}
+
+/// The options under which a stage runs on a function, if it does.
+pub fn options_for(session: &Session, stage: Stage, code: &dyn Code) -> Option<Options> {
+    let options = session.options_for(code)?;
+    (stage.is_on(&options) && stage.is_on(&session.options) && session.may_optimise(code))
+        .then_some(options)
+}
+
+/// None if nothing is to change. An error describes a plan that the checker rejected.
+pub fn run(
     function: &Function,
     aliases: &dyn AliasOracle,
     session: &Session,
     options: &Options,
+    code: &dyn Code,
+) -> Result<Option<Change>, String> {
+    let (mut edits, notes) =
+        plan(function, aliases, session, options, &|pass| session.may_run(pass, code));
+    Stage::of_machine_code(function.is_ssa).fail_if_asked(options);
+    if options.inject_fault == Some(Fault::Plan) {
+        edits.push(Edit::Arrange { block: Cfg::ENTRY, order: vec![] });
+    }
+    print(&notes, options)?;
+    let remark =
+        |kind, (name, message)| code.remark(REMARKS, kind, &Remark { name, at: None, message });
+    for miss in notes.misses {
+        remark(RemarkKind::Missed, miss);
+    }
+    if edits.is_empty() {
+        return Ok(None);
+    }
+    let result = verify::check(function, &edits, aliases).map_err(|violation| {
+        if let Some(mut stats) = session.stats() {
+            stats.rejected_plans += 1;
+        }
+        format!("the checker rejected a plan: {violation}")
+    })?;
+    for change in notes.changes {
+        remark(RemarkKind::Changed, change);
+    }
+    Ok(Some(Change { edits, result }))
+}
+
+/// Serves the printing options.
+fn print(notes: &Notes, options: &Options) -> Result<(), String> {
+    // There is nowhere left to report that standard error is closed.
+    _ = std::io::stderr().write_all(notes.listing.as_bytes());
+    let Some(folder) = &options.dot_sched else { return Ok(()) };
+    let write = |(name, text): &(String, String)| fs::write(folder.join(name), text);
+    let written = fs::create_dir_all(folder).and_then(|()| notes.graphs.iter().try_for_each(write));
+    written.map_err(|error| format!("cannot write graphs to {}: {error}", folder.display()))
+}
+
+fn plan(
+    function: &Function,
+    aliases: &dyn AliasOracle,
+    session: &Session,
+    options: &Options,
+    may_run: &dyn Fn(&Pass) -> bool,
 ) -> (Vec<Edit>, Notes) {
     let mut job =
         Job { session, options, aliases, function: &function.name, notes: Notes::default() };
@@ -62,16 +132,19 @@ pub fn plan(
         return (vec![], job.notes);
     }
     let mut editor = Editor::new(function);
-    if function.is_ssa && (options.rematerialize || options.hoist) {
-        pressure::lower_peak(&mut editor, &mut job);
-    }
-    sched::run(&mut editor, &mut job);
-    if function.is_ssa && options.limit_unrolling {
-        pressure::limit_unrolling(&mut editor, &mut job);
+    for pass in Stage::of_machine_code(function.is_ssa).passes() {
+        if let Entry::PreRa(entry) | Entry::PostRa(entry) = pass.entry
+            && pass.is_on(options)
+            && may_run(pass)
+        {
+            entry(&mut editor, &mut job);
+        }
     }
 
     let registers = |function| forecast::registers(Pressure::compute(function).peak);
-    if let Some(mut stats) = session.stats().filter(|_| function.is_ssa) {
+    if function.is_ssa
+        && let Some(mut stats) = session.stats()
+    {
         stats.functions.push(FunctionStats {
             function: function.name.clone(),
             registers_before: registers(function),
@@ -100,7 +173,7 @@ mod tests {
             let function =
                 random_function(seed, is_ssa, if seed.is_multiple_of(10) { 400 } else { 30 });
             let session = Session::new(Options { seed, ..options.clone() }, None);
-            let (edits, _) = plan(&function, &aliases, &session, &session.options);
+            let (edits, _) = plan(&function, &aliases, &session, &session.options, &|_| true);
             let result = verify::check(&function, &edits, &aliases);
             let result = result.unwrap_or_else(|error| panic!("{settings}, seed {seed}: {error}"));
             (!edits.is_empty()).then_some((function, result))

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 
+use super::{Code, Pass, table};
 use crate::gpu::BlockHint;
 use crate::gpu::symbol::ptx_name;
 use crate::machine::Profile;
@@ -59,8 +60,9 @@ pub struct Session {
     stats: Option<Mutex<Stats>>,
     /// By the name in the PTX. Absent unless somebody will read them.
     profiles: Option<Mutex<BTreeMap<String, Profile>>>,
-    steps_taken: Mutex<u64>,
-    /// The functions on which Heddle has failed. No later pass touches them.
+    ir_steps: Mutex<u64>,
+    machine_steps: Mutex<u64>,
+    /// The functions on which Heddle has failed. Only required passes touch them after that.
     abandoned: Mutex<BTreeSet<String>>,
 }
 
@@ -72,7 +74,8 @@ impl Session {
             hints: BTreeMap::new(),
             stats: None,
             profiles: None,
-            steps_taken: Mutex::new(0),
+            ir_steps: Mutex::new(0),
+            machine_steps: Mutex::new(0),
             abandoned: Mutex::default(),
         }
     }
@@ -95,32 +98,66 @@ impl Session {
     }
 
     /// The options for one function, or none if it is to be left alone.
-    pub fn options_for(&self, function: &str, is_kernel: bool) -> Option<Options> {
-        let is_passed_over =
-            self.options.only_function.as_deref().is_some_and(|only| only != function);
-        if is_passed_over || lock(&self.abandoned).contains(&ptx_name(function)) {
+    pub fn options_for(&self, code: &dyn Code) -> Option<Options> {
+        let name = code.name();
+        if self.options.only_function.as_ref().is_some_and(|only| *only != name) {
             return None;
         }
-        let settings = self.tuning.as_ref().and_then(|tuning| tuning.settings(function, is_kernel));
-        let tuned = settings.and_then(|settings| tuning::apply(settings, &self.options).ok());
-        Some(tuned.unwrap_or_else(|| self.options.clone()))
-    }
-
-    pub fn abandon(&self, function: &str) {
-        lock(&self.abandoned).insert(ptx_name(function));
-    }
-
-    /// Asks leave for one more step, under `max-edits`. Each step is legal by itself, so the
-    /// machine stage can stop after any of them.
-    pub fn take_step(&self, describe: impl FnOnce() -> String) -> bool {
-        let mut taken = lock(&self.steps_taken);
-        if self.options.max_edits.is_some_and(|limit| *taken >= limit) {
-            return false;
+        let mut options = self.options.clone();
+        let Some(settings) =
+            self.tuning.as_ref().and_then(|tuning| tuning.settings(&name, code.is_kernel()))
+        else {
+            return Some(options);
+        };
+        // The file cannot name the passes that are newer than it is.
+        if tuning::is_stock(settings) {
+            for switch in table::optional_switches() {
+                options.set(&switch, "off").expect("it is a switch");
+            }
         }
-        *taken += 1;
-        log::debug!("edit {taken}: {}", describe());
-        true
+        Some(tuning::apply(settings, &options).unwrap_or(options))
     }
+
+    /// Whether a pass that is switched on may run. Ask once each time, since the host counts.
+    pub fn may_run(&self, pass: &Pass, code: &dyn Code) -> bool {
+        pass.is_required() || self.may_optimise(code) && code.host_allows(pass.name)
+    }
+
+    pub fn may_optimise(&self, code: &dyn Code) -> bool {
+        let abandoned = lock(&self.abandoned);
+        !code.is_optnone() && (abandoned.is_empty() || !abandoned.contains(&ptx_name(&code.name())))
+    }
+
+    /// Tells the host that a pass has failed, and optimises the function no further.
+    pub fn report_failure(&self, code: &dyn Code, problem: &str) {
+        lock(&self.abandoned).insert(ptx_name(&code.name()));
+        code.diagnose(
+            &format!("heddle: left '{}' as it was: {problem}", code.name()),
+            self.options.strict,
+        );
+    }
+
+    /// Asks leave for one more step, under `max-ir-edits`.
+    pub fn take_ir_step(&self, describe: impl FnOnce() -> String) -> bool {
+        let number = take_step(&self.ir_steps, self.options.max_ir_edits);
+        number.inspect(|number| log::debug!("IR step {number}: {}", describe())).is_some()
+    }
+
+    /// The same under `max-edits`. Each step is legal by itself, so a stage can stop after any.
+    pub fn take_machine_step(&self, describe: impl FnOnce() -> String) -> bool {
+        let number = take_step(&self.machine_steps, self.options.max_edits);
+        number.inspect(|number| log::debug!("edit {number}: {}", describe())).is_some()
+    }
+}
+
+/// The step's number, unless that would pass the limit.
+fn take_step(taken: &Mutex<u64>, limit: Option<u64>) -> Option<u64> {
+    let mut taken = lock(taken);
+    if limit.is_some_and(|limit| *taken >= limit) {
+        return None;
+    }
+    *taken += 1;
+    Some(*taken)
 }
 
 /// A panic that was caught leaves counters, which stay meaningful.

@@ -2,42 +2,16 @@
 
 use super::{Arrivals, Finding, Severity};
 use crate::gpu::Level;
+use crate::gpu::calls::Waits;
 use crate::ir::divergence::{Analysis, WARP};
-use crate::ir::{Callee, Function, Op, Value};
+use crate::ir::{Function, Value};
 use crate::options::Kind;
 
-/// Whom an instruction waits for.
-#[derive(Clone, Copy, PartialEq)]
-enum Waits {
-    /// The whole block, at this very instruction.
-    BlockHere,
-    /// The whole block, at any barrier of the same number.
-    Block,
-    Warp,
-}
-
+/// Only a whole block or a whole warp is judged.
 fn waits(function: &Function, value: Value) -> Option<Waits> {
-    let Op::Call(call) = &function[value].op else { return None };
-    let has_full_mask = |index: usize| {
-        (function.integer(*function[value].operands.get(index)?)? == -1).then_some(Waits::Warp)
-    };
-    match &call.callee {
-        Callee::Intrinsic(name) => {
-            match name.strip_prefix("llvm.nvvm.")?.split('.').collect::<Vec<_>>()[..] {
-                ["barrier", "cta", .., "aligned", "all"] => Some(Waits::BlockHere),
-                ["barrier", "cta", .., "all"] => Some(Waits::Block),
-                ["shfl" | "elect", "sync", ..]
-                | ["vote" | "match", _, "sync", ..]
-                | ["bar", "warp", "sync"] => has_full_mask(0),
-                ["redux", "sync", ..] => has_full_mask(1),
-                _ => None,
-            }
-        }
-        // With a second operand, a barrier waits for only that many threads.
-        Callee::Asm { text, .. } if !text.contains(',') && text.trim().starts_with("bar.sync") => {
-            Some(Waits::BlockHere)
-        }
-        _ => None,
+    match function.behaviour(value).waits? {
+        Waits::Lanes { mask } if !function.is_full_mask(function[value].operands[mask]) => None,
+        waits => Some(waits),
     }
 }
 
@@ -51,15 +25,15 @@ pub fn findings(analysis: &Analysis, arrivals: Option<&Arrivals>) -> Vec<Finding
         .filter_map(|value| Some((value, waits(function, value)?)))
         .collect();
     let finding = |&(at, waits): &(Value, Waits)| {
-        let block = function[at].block?;
-        let culprit = if waits == Waits::Warp { splits_warp[block] } else { splits_block[block] }?;
+        let (block, is_of_warp) = (function[at].block?, matches!(waits, Waits::Lanes { .. }));
+        let culprit = if is_of_warp { splits_warp[block] } else { splits_block[block] }?;
         let arriving = arrivals.map(|arrivals| &arrivals[block]);
         if arriving.is_some_and(|threads| threads.is_clear()) {
             return None;
         }
         // The most that arrive of a group that is sure to be incomplete, and the group's size.
         let shortfall = arriving.and_then(|threads| {
-            let size = if waits == Waits::Warp { WARP } else { threads.len() };
+            let size = if is_of_warp { WARP } else { threads.len() };
             let groups = (0..threads.len())
                 .step_by(size)
                 .map(|first| first..threads.len().min(first + size));
@@ -74,7 +48,7 @@ pub fn findings(analysis: &Analysis, arrivals: Option<&Arrivals>) -> Vec<Finding
                     && function.intrinsic(other) == function.intrinsic(at)
             });
         let (kind, what, group, remedy) = match waits {
-            Waits::Warp => (
+            Waits::Lanes { .. } => (
                 Kind::DivergentWarpOp,
                 "a warp operation with a full mask",
                 "warp",

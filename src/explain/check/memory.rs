@@ -21,8 +21,8 @@ pub fn findings(analysis: &Analysis, arrivals: Option<&Arrivals>) -> Vec<Finding
     let guards = analysis.deciding_branches(Level::Divergent);
     let finding = |at: Value| {
         let (operand, verb, bytes) = match function[at].op {
-            Op::Load { bytes, .. } => (0, "load", u64::from(bytes)),
-            Op::Store { bytes, .. } => (1, "store", u64::from(bytes)),
+            Op::Load(access) => (0, "load", access.bytes),
+            Op::Store(access) => (1, "store", access.bytes),
             _ => return None,
         };
         let (culprit, block) = (function[at].operands[operand], function[at].block?);

@@ -10,7 +10,7 @@ use fixedbitset::FixedBitSet;
 use index_vec::IndexVec;
 use serde::Serialize;
 
-use crate::gpu::BlockShape;
+use crate::gpu::{BlockShape, Coordinate};
 use crate::graph::{Block, Cfg};
 use crate::ir::divergence::{Analysis, Assumptions};
 use crate::ir::{Function, Op, Type, Value};
@@ -89,8 +89,13 @@ pub fn check<'a>(
 }
 
 fn reads_only_x(function: &Function) -> bool {
-    let mut intrinsics = function.values.indices().filter_map(|value| function.intrinsic(value));
-    !intrinsics.any(|name| name.ends_with("tid.y") || name.ends_with("tid.z"))
+    let is_other_axis = |value| {
+        matches!(
+            function.behaviour(value).coordinate,
+            Some(Coordinate::Thread(1..) | Coordinate::Size(1..))
+        )
+    };
+    !function.values.indices().any(is_other_axis)
 }
 
 /// For each block, the threads that can get there, going by the conditions known for every thread.

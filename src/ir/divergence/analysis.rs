@@ -45,7 +45,7 @@ pub struct Analysis<'a> {
 
 fn callee(function: &Function, value: Value) -> Option<&str> {
     let Op::Call(call) = &function[value].op else { return None };
-    if let Callee::Function(name) = &call.callee { Some(name) } else { None }
+    if let Callee::Function(name) = &*call.callee { Some(name) } else { None }
 }
 
 impl<'a> Analysis<'a> {

@@ -8,10 +8,10 @@ use std::rc::Rc;
 
 use index_vec::IndexVec;
 
-use super::threads::{Coordinate, Threads, WARP, coordinate, read};
-use crate::gpu::Level;
+use super::threads::{Threads, WARP, read};
+use crate::gpu::{Coordinate, Level};
 use crate::graph::{Divergence, Flow};
-use crate::ir::{Binary, Function, Op, Type, Value, Wraps};
+use crate::ir::{Binary, Function, Offsets, Op, Type, Value, Wraps};
 
 const AXES: usize = 4;
 /// Loops rarely need more than three rounds. After this many, phis have no pattern.
@@ -183,7 +183,7 @@ impl Solver<'_> {
             }
             Op::Extend { signed } => Some(operand(0)?.widened(signed)),
             Op::Truncate => Some(operand(0)?.clone().promising(Wraps::default())),
-            Op::Derive(ref scales) => {
+            Op::Derive(Offsets { ref scales, .. }) => {
                 scales.iter().enumerate().try_fold(operand(0)?.clone(), |sum, (index, &scale)| {
                     let is_wide = function[data.operands[index + 1]].ty == Type::Integer(64);
                     let term = operand(index + 1)?;
@@ -199,7 +199,7 @@ impl Solver<'_> {
             }
             Op::Phi(_) => self.common(&data.operands),
             _ => {
-                let axis = match coordinate(function, value)? {
+                let axis = match function.behaviour(value).coordinate? {
                     Coordinate::Thread(axis) => axis,
                     Coordinate::Lane => AXES - 1,
                     Coordinate::Size(_) => return None,

@@ -7,35 +7,12 @@ use std::rc::Rc;
 
 use index_vec::IndexVec;
 
-use crate::gpu::{BlockShape, Level};
+use crate::gpu::{BlockShape, Coordinate, Level};
 use crate::graph::Flow;
-use crate::ir::{Binary, Callee, Function, Op, Relation, Type, Value};
+use crate::ir::{Binary, Function, Op, Relation, Type, Value};
 use crate::options::limits;
 
 pub const WARP: usize = 32;
-
-/// What a value reads, if it is one of the registers that say where a thread is.
-#[derive(Clone, Copy)]
-pub enum Coordinate {
-    /// Along an axis.
-    Thread(usize),
-    Size(usize),
-    Lane,
-}
-
-pub fn coordinate(function: &Function, value: Value) -> Option<Coordinate> {
-    let Op::Call(call) = &function[value].op else { return None };
-    let register = match &call.callee {
-        Callee::Intrinsic(name) => name.strip_prefix("llvm.nvvm.read.ptx.sreg.")?,
-        Callee::Asm { text, .. } => text.trim().strip_prefix("mov.u32 $0, %")?.strip_suffix(';')?,
-        _ => return None,
-    };
-    let axis = |prefix: &str| {
-        ["x", "y", "z"].iter().position(|&axis| register.strip_prefix(prefix) == Some(axis))
-    };
-    let lane = (register == "laneid").then_some(Coordinate::Lane);
-    lane.or(axis("tid.").map(Coordinate::Thread)).or(axis("ntid.").map(Coordinate::Size))
-}
 
 /// The low `bits` of a number, as a signed or an unsigned one.
 pub fn read(number: i64, bits: u32, signed: bool) -> i128 {
@@ -88,7 +65,7 @@ impl Threads {
             if let Type::Integer(bits @ ..=64) = function[value].ty { Some(bits) } else { None }
         };
         let (bits, sizes) = (width(value)?, shape.0.map(i128::from));
-        let coordinate = coordinate(function, value);
+        let coordinate = function.behaviour(value).coordinate;
         let entry = |thread: usize| {
             let operand = |index: usize, signed: bool| {
                 let operand = data.operands[index];

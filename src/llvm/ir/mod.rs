@@ -1,117 +1,193 @@
-//! The IR passes, by the names that pipelines know them by.
+//! An IR function as the drivers of `src/passes/` see it: snapshots in, edits out.
 
-mod fences;
+mod apply;
 mod names;
-mod reassociate;
-mod snapshot;
-pub mod whole;
+pub mod snapshot;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
 
-pub use snapshot::Snapshot;
+pub use vocabulary::describe_type;
 
-use std::collections::BTreeSet;
 use std::pin::Pin;
+
+use inkwell::attributes::AttributeLoc;
 
 use super::bridge;
 use super::handle::FunctionHandle;
-use super::remarks::Remarks;
-use crate::graph::{Block, Flow};
-use crate::ir::Slots;
-use crate::ir::Sweep;
-use crate::ir::divergence::{Analysis, Assumptions};
-use crate::options::{Fault, Options};
-use crate::passes::adce;
+use crate::gpu::sm_number;
+use crate::ir::{Edit, Function, Names, Remark, Trial};
+use crate::passes::{Code, RemarkKind, Target};
+use snapshot::Objects;
 
-/// Returns whether it changed the function.
-type Pass = fn(FunctionHandle, &Options) -> bool;
+/// What llc compiles for when nothing says.
+const DEFAULT_SM: u32 = 75;
 
-pub fn pass_named(name: &str) -> Option<Pass> {
-    Some(match name {
-        "heddle" => run_stage,
-        "heddle-late" => run_late_stage,
-        "heddle-adce" => run_adce,
-        "heddle-dead-slots" => run_dead_slots,
-        _ => return None,
-    })
+/// A function, or a copy of it, with the objects of its last snapshot.
+struct Body<'a> {
+    handle: FunctionHandle<'a>,
+    /// None before a snapshot, and after an edit.
+    objects: Option<Objects>,
 }
 
-fn run_stage(function: FunctionHandle, options: &Options) -> bool {
-    if !options.ir {
-        return false;
+impl Body<'_> {
+    fn snapshot(&mut self) -> Function {
+        let (function, objects) = snapshot::take(self.handle);
+        self.objects = Some(objects);
+        function
     }
-    options.fail_if_asked(Fault::Ir);
-    let mut changed = options.adce && run_adce(function, options);
-    changed |= options.dead_slots && run_dead_slots(function, options);
-    changed |= options.atomic_fences && fences::run(function);
-    changed
 }
 
-fn run_late_stage(function: FunctionHandle, options: &Options) -> bool {
-    if !options.ir {
-        return false;
+pub struct LlvmCode<'a> {
+    body: Body<'a>,
+    /// Where code is being generated.
+    target: Option<&'a bridge::TargetMachine>,
+    trials: Vec<Body<'a>>,
+}
+
+impl<'a> LlvmCode<'a> {
+    pub fn new(
+        handle: FunctionHandle<'a>,
+        target: Option<&'a bridge::TargetMachine>,
+    ) -> LlvmCode<'a> {
+        LlvmCode { body: Body { handle, objects: None }, target, trials: vec![] }
     }
-    options.fail_if_asked(Fault::LateIr);
-    options.reassociate && reassociate::run(function, options.recurrence_chain_limit)
-}
 
-fn run_adce(function: FunctionHandle, options: &Options) -> bool {
-    let snapshot = Snapshot::take(function);
-    let flow = Flow::compute(&snapshot.function.cfg);
-    let remarks = Remarks::new(function.for_shim(), "heddle-adce");
-    if remarks.are_wanted {
-        let analysis = Analysis::alone(&snapshot.function, Assumptions::from(options));
-        for (value, rule) in adce::kept_in_divergent_regions(&analysis) {
-            let message =
-                format!("kept in a divergent region, with the branches to it (R1, R3): {rule}");
-            remarks.noted("Kept", Some(snapshot.values[value]), &message);
+    fn for_shim(&self) -> &'a bridge::Function {
+        self.body.handle.for_shim()
+    }
+
+    /// Edits a copy, or else the function itself.
+    fn edit(&mut self, trial: Option<Trial>, edits: &[Edit]) {
+        let body = trial.map_or(&mut self.body, |trial| &mut self.trials[trial.0]);
+        let (handle, objects) =
+            (body.handle, body.objects.take().expect("edits follow a snapshot"));
+        let target = self.target.map_or(std::ptr::null(), std::ptr::from_ref);
+        // SAFETY: the objects are dropped at each edit, so they are current. The drivers check edits.
+        unsafe {
+            apply::apply(handle, &objects, edits, target, &|trial| {
+                self.trials[trial.0].handle.raw()
+            })
         }
     }
-    let sweep = adce::plan(&snapshot.function, &flow, None, options);
-    if sweep.is_empty() {
-        return false;
+
+    /// A copy of a copy, or else of the function itself.
+    fn copy(&mut self, trial: Option<Trial>) -> Option<Trial> {
+        let source = trial.map_or(self.body.handle, |trial| self.trials[trial.0].handle);
+        // SAFETY: the source is live, and so is the copy until `end_trials`.
+        let copy =
+            unsafe { bridge::copy_function(Pin::new_unchecked(&mut *source.raw())).as_ref() }?;
+        let mut body = Body { handle: FunctionHandle::new(copy), objects: None };
+        body.snapshot();
+        self.trials.push(body);
+        Some(Trial(self.trials.len() - 1))
     }
-    let (instructions, branches) = (sweep.dead.len(), sweep.jumps.len());
-    let message = format!("removed dead code: {instructions} instructions, {branches} branches");
-    remarks.changed("Removed", None, &message);
-    apply_sweep(function, snapshot, &sweep);
-    true
 }
 
-fn run_dead_slots(function: FunctionHandle, options: &Options) -> bool {
-    if !function.has_stack_slots() {
-        return false;
+impl Code for LlvmCode<'_> {
+    fn name(&self) -> String {
+        self.body.handle.name()
     }
-    let snapshot = Snapshot::take(function);
-    let code = &snapshot.function;
-    let sweep = adce::plan(code, &Flow::compute(&code.cfg), Some(&Slots::compute(code)), options);
-    let writes = sweep.dead.iter().filter(|&&value| code[value].has_side_effects).count();
-    if writes == 0 {
-        return false;
-    }
-    let others = sweep.dead.len() - writes;
-    let message = format!(
-        "removed {writes} writes to stack slots that nothing live reads, and {others} other instructions"
-    );
-    Remarks::new(function.for_shim(), "heddle-dead-slots").changed("Removed", None, &message);
-    apply_sweep(function, snapshot, &sweep);
-    true
-}
 
-/// Consumes the snapshot, whose references the edits make stale.
-fn apply_sweep(function: FunctionHandle, snapshot: Snapshot, sweep: &Sweep) {
-    let dead: Vec<usize> =
-        sweep.dead.iter().map(|&value| snapshot.values[value] as usize).collect();
-    let homes = sweep.dead.iter().filter_map(|&value| snapshot.function[value].block);
-    let emptied: BTreeSet<Block> = homes.chain(sweep.jumps.iter().map(|&(from, _)| from)).collect();
-    // SAFETY: the function is ours for the length of the pass, and the sweep names each of its
-    // instructions at most once. A jump's target has no phi left, or else is a successor already.
-    unsafe {
-        bridge::erase_instructions(&dead);
-        for &(from, to) in &sweep.jumps {
-            bridge::branch_always(snapshot.blocks[from].cast(), snapshot.blocks[to].cast());
+    fn is_kernel(&self) -> bool {
+        self.body.handle.is_kernel()
+    }
+
+    fn is_for_nvptx(&self) -> bool {
+        self.body.handle.is_for_nvptx()
+    }
+
+    fn is_optnone(&self) -> bool {
+        self.body.handle.has_attribute(AttributeLoc::Function, "optnone")
+    }
+
+    fn target(&self) -> Target {
+        // The back end goes by its own GPU, and not by the function's attribute.
+        let gpu = self
+            .target
+            .map(bridge::gpu_of)
+            .or_else(|| self.body.handle.string_attribute("target-cpu"));
+        let has = |flag| self.body.handle.module_has_flag(flag);
+        Target {
+            sm: gpu.map(|name| sm_number(&name)).filter(|&sm| sm != 0).unwrap_or(DEFAULT_SM),
+            is_cuda: has("SDK Version") && has("nvvm-reflect-ftz"),
         }
-        emptied
-            .into_iter()
-            .for_each(|block| bridge::bypass_if_empty(snapshot.blocks[block].cast()));
-        bridge::remove_unreachable_blocks(Pin::new_unchecked(&mut *function.raw()));
+    }
+
+    fn host_allows(&self, pass: &str) -> bool {
+        bridge::host_allows(self.for_shim(), pass)
+    }
+
+    fn wants_remarks(&self, pass: &str) -> bool {
+        bridge::wants_remarks(self.for_shim(), pass)
+    }
+
+    fn remark(&self, pass: &str, kind: RemarkKind, Remark { name, at, message }: &Remark) {
+        if !self.wants_remarks(pass) {
+            return;
+        }
+        let kind = match kind {
+            RemarkKind::Changed => bridge::RemarkKind::Passed,
+            RemarkKind::Missed => bridge::RemarkKind::Missed,
+            RemarkKind::Noted => bridge::RemarkKind::Analysis,
+        };
+        let at = at.zip(self.body.objects.as_ref());
+        let at = at.map_or(std::ptr::null_mut(), |(at, objects)| objects.values[at].cast());
+        // SAFETY: the objects are current, so it is null or one of the function's values.
+        unsafe {
+            bridge::emit_remark(self.for_shim(), at, &bridge::Remark { kind, pass, name, message })
+        };
+    }
+
+    fn diagnose(&self, message: &str, is_error: bool) {
+        bridge::diagnose(self.for_shim(), message, is_error);
+    }
+
+    fn snapshot(&mut self) -> Function {
+        self.body.snapshot()
+    }
+
+    fn names(&self, snapshot: &Function) -> Names {
+        // SAFETY: the objects are current.
+        unsafe { self.body.objects.as_ref().expect("names follow a snapshot").names(snapshot) }
+    }
+
+    fn apply(&mut self, edits: &[Edit]) {
+        self.edit(None, edits);
+    }
+
+    fn rehearse(&mut self, edits: &[Edit]) -> Result<(), String> {
+        // Adopting would use the trial up, so a copy of it stands in, and takes the edits that follow.
+        let adopted = edits.iter().enumerate().find_map(|(index, edit)| match *edit {
+            Edit::Adopt(trial) => Some((Some(trial), &edits[index + 1..])),
+            _ => None,
+        });
+        let (source, edits) = adopted.unwrap_or((None, edits));
+        let Some(copy) = self.copy(source) else { return Ok(()) };
+        self.edit(Some(copy), edits);
+        let problem = bridge::verify_function(self.trials[copy.0].handle.for_shim());
+        // While it lives, its variables are in use.
+        if let Some(body) = self.trials.pop() {
+            // SAFETY: nothing refers to a copy.
+            unsafe { body.handle.0.delete() };
+        }
+        if problem.is_empty() { Ok(()) } else { Err(super::input::abridge(&problem)) }
+    }
+
+    fn start_trial(&mut self) -> Option<Trial> {
+        self.copy(None)
+    }
+
+    fn continue_trial(&mut self, trial: Trial, edits: &[Edit]) -> Function {
+        self.edit(Some(trial), edits);
+        let snapshot = self.trials[trial.0].snapshot();
+        Function { name: self.name(), ..snapshot }
+    }
+
+    fn end_trials(&mut self) {
+        for body in self.trials.drain(..) {
+            // SAFETY: nothing refers to a copy.
+            unsafe { body.handle.0.delete() };
+        }
     }
 }

@@ -7,22 +7,24 @@ use index_vec::IndexVec;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 
-use super::snapshot::{Snapshot, bytes};
+use super::snapshot::{Objects, bytes};
 use crate::gpu::Location;
 use crate::graph::Cfg;
-use crate::ir::{Names, Type, Value};
+use crate::ir::{Function, Names, Type, Value};
 use crate::llvm::bridge;
 
-impl Snapshot {
+impl Objects {
     /// Numbers what has no name as the IR printer does: arguments, then each block and its values.
-    pub fn names(&self) -> Names {
+    ///
+    /// # Safety
+    /// The function must not have been edited since the snapshot.
+    pub unsafe fn names(&self, function: &Function) -> Names {
         let mut unnamed = 0..;
         let mut spell = |value: LLVMValueRef| {
-            // SAFETY: the function has not been edited since the snapshot.
+            // SAFETY: by the caller's promise.
             let name = unsafe { bytes(|length| LLVMGetValueName2(value, length)) };
             if name.is_empty() { format!("%{}", unnamed.next().unwrap_or(0)) } else { quote(name) }
         };
-        let function = &self.function;
         let mut names = Names {
             values: function.map(None),
             blocks: IndexVec::new(),

@@ -4,78 +4,98 @@
 //! metadata and token operands.
 
 use std::ffi::c_char;
+use std::rc::Rc;
 
 use index_vec::IndexVec;
 use inkwell::attributes::AttributeLoc;
 use inkwell::values::AsValueRef;
 use llvm_sys::core::*;
 use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
-use llvm_sys::{LLVMIntPredicate, LLVMOpcode, LLVMTypeKind, LLVMValueKind};
+use llvm_sys::{LLVMOpcode, LLVMValueKind};
 use rustc_hash::FxHashMap;
 
+use super::vocabulary::{self, describe_type};
 use crate::gpu::Space;
+use crate::gpu::calls::Behaviour;
 use crate::graph::{Block, Cfg};
-use crate::ir::{self, Binary, Call, Callee, Op, Passing, Relation, Type, Value, ValueData, Wraps};
+use crate::ir::{
+    self, Access, Address, Binary, Call, Callee, Offsets, Op, Passing, Slot, Type, Value,
+    ValueData, Variable, VariableData, Wraps,
+};
 use crate::llvm::bridge::{self, InstructionFacts};
 use crate::llvm::handle::FunctionHandle;
 
-/// A function as plain data, and the way back to LLVM's objects until it is edited.
-pub struct Snapshot {
-    pub function: ir::Function,
-    pub(super) values: IndexVec<Value, LLVMValueRef>,
-    pub(super) blocks: IndexVec<Block, LLVMBasicBlockRef>,
+/// LLVM's objects, by the numbers that a snapshot gave them. An edit makes them stale.
+#[derive(Default)]
+pub struct Objects {
+    pub values: IndexVec<Value, LLVMValueRef>,
+    pub blocks: IndexVec<Block, LLVMBasicBlockRef>,
+    pub variables: IndexVec<Variable, LLVMValueRef>,
 }
 
-impl Snapshot {
-    pub fn take(handle: FunctionHandle) -> Snapshot {
-        let mut reader = Reader::default();
-        let parameters = handle.0.count_params();
-        for index in 0..parameters {
-            // SAFETY: the function has this many parameters.
-            reader.values.push(unsafe { LLVMGetParam(handle.0.as_value_ref(), index) });
-        }
-        let (mut blocks, mut ranges) = (IndexVec::new(), IndexVec::new());
-        for block in handle.0.get_basic_block_iter() {
-            reader.blocks.insert(block.as_mut_ptr(), blocks.push(block.as_mut_ptr()));
-            let start = reader.values.len();
-            block
-                .get_instructions()
-                .for_each(|instruction| _ = reader.values.push(instruction.as_value_ref()));
-            ranges.push(start..reader.values.len());
-        }
-
-        // Reading an instruction numbers the constants among its operands, so the list grows. There
-        // is room for the usual share of them, since regrowing is slow in a large function.
-        let room = reader.values.len() * 5 / 4;
-        reader.numbers.reserve(room);
-        reader
-            .numbers
-            .extend(reader.values.iter_enumerated().map(|(number, &value)| (value, number)));
-        let mut values: IndexVec<Value, ValueData> = IndexVec::with_capacity(room);
-        while let Some(&value) = reader.values.get(values.next_idx()) {
-            // SAFETY: every numbered value is part of the function, or one of its operands.
-            let mut data = unsafe { reader.read(value) };
-            if values.len() < parameters as usize {
-                data.op = Op::Argument(passing(handle, values.len() as u32));
-            }
-            values.push(data);
-        }
-        // SAFETY: each block of a valid function ends in a terminator.
-        let successors =
-            blocks.iter().map(|&b| unsafe { reader.targets(LLVMGetBasicBlockTerminator(b)) });
-        let has = |name| handle.has_attribute(AttributeLoc::Function, name);
-        let function = ir::Function {
-            name: handle.name(),
-            is_kernel: handle.is_kernel(),
-            must_progress: has("mustprogress") || has("willreturn"),
-            is_private: bridge::has_only_direct_callers(handle.for_shim()),
-            block_shape: handle.string_attribute("nvvm.reqntid").and_then(|text| text.parse().ok()),
-            cfg: Cfg::new(successors.collect()),
-            values,
-            blocks: ranges,
-        };
-        Snapshot { function, values: reader.values, blocks }
+pub fn take(handle: FunctionHandle) -> (ir::Function, Objects) {
+    let mut reader = Reader {
+        handle,
+        objects: Objects::default(),
+        numbers: FxHashMap::default(),
+        blocks: FxHashMap::default(),
+        variables: FxHashMap::default(),
+        callees: FxHashMap::default(),
+    };
+    let parameters = handle.0.count_params();
+    for index in 0..parameters {
+        // SAFETY: the function has this many parameters.
+        reader.objects.values.push(unsafe { LLVMGetParam(handle.0.as_value_ref(), index) });
     }
+    let mut ranges = IndexVec::new();
+    for block in handle.0.get_basic_block_iter() {
+        let Objects { values, blocks, .. } = &mut reader.objects;
+        reader.blocks.insert(block.as_mut_ptr(), blocks.push(block.as_mut_ptr()));
+        let start = values.len();
+        values.extend(block.get_instructions().map(|instruction| instruction.as_value_ref()));
+        ranges.push(start..values.len());
+    }
+
+    // Reading an instruction numbers the constants among its operands, so the list grows. There
+    // is room for the usual share of them, since regrowing is slow in a large function.
+    let room = reader.objects.values.len() * 5 / 4;
+    reader.numbers.reserve(room);
+    reader
+        .numbers
+        .extend(reader.objects.values.iter_enumerated().map(|(number, &value)| (value, number)));
+    let mut values: IndexVec<Value, ValueData> = IndexVec::with_capacity(room);
+    while let Some(&value) = reader.objects.values.get(values.next_idx()) {
+        // SAFETY: every numbered value is part of the function, or one of its operands.
+        let mut data = unsafe { reader.read(value) };
+        if values.len() < parameters as usize {
+            data.op = Op::Argument(passing(handle, values.len() as u32));
+        }
+        values.push(data);
+    }
+    // SAFETY: each block of a valid function ends in a terminator.
+    let targets = |&block| unsafe { reader.targets(LLVMGetBasicBlockTerminator(block)) };
+    let describe = |&variable: &LLVMValueRef| {
+        // SAFETY: it is a global variable that the function names.
+        let facts = bridge::variable_facts(unsafe { &*variable.cast() });
+        VariableData {
+            bytes: facts.bytes,
+            is_private_constant: facts.is_private_constant,
+            holds_shared_address: facts.holds_shared_address,
+        }
+    };
+    let has = |name| handle.has_attribute(AttributeLoc::Function, name);
+    let function = ir::Function {
+        name: handle.name(),
+        is_kernel: handle.is_kernel(),
+        must_progress: has("mustprogress") || has("willreturn"),
+        is_private: bridge::has_only_direct_callers(handle.for_shim()),
+        block_shape: handle.string_attribute("nvvm.reqntid").and_then(|text| text.parse().ok()),
+        cfg: Cfg::new(reader.objects.blocks.iter().map(targets).collect()),
+        values,
+        blocks: ranges,
+        variables: reader.objects.variables.iter().map(describe).collect(),
+    };
+    (function, reader.objects)
 }
 
 fn passing(function: FunctionHandle, index: u32) -> Passing {
@@ -100,17 +120,19 @@ pub(super) unsafe fn bytes<'a>(get: impl FnOnce(&mut usize) -> *const c_char) ->
     if length == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), length) } }
 }
 
-#[derive(Default)]
-struct Reader {
-    values: IndexVec<Value, LLVMValueRef>,
+struct Reader<'a> {
+    handle: FunctionHandle<'a>,
+    objects: Objects,
     numbers: FxHashMap<LLVMValueRef, Value>,
     blocks: FxHashMap<LLVMBasicBlockRef, Block>,
+    variables: FxHashMap<LLVMValueRef, Variable>,
+    callees: FxHashMap<LLVMValueRef, (Rc<Callee>, Behaviour)>,
 }
 
 /// Every `unsafe` method here needs a live value of the kind that its parameter's name gives.
-impl Reader {
+impl Reader<'_> {
     fn number(&mut self, value: LLVMValueRef) -> Value {
-        *self.numbers.entry(value).or_insert_with(|| self.values.push(value))
+        *self.numbers.entry(value).or_insert_with(|| self.objects.values.push(value))
     }
 
     unsafe fn targets(&self, terminator: LLVMValueRef) -> Vec<Block> {
@@ -124,9 +146,9 @@ impl Reader {
     unsafe fn read(&mut self, value: LLVMValueRef) -> ValueData {
         // SAFETY: each call follows a check of the value's kind, and operands are in range.
         unsafe {
-            let ty = type_of(value);
+            let ty = describe_type(LLVMTypeOf(value));
             if LLVMIsAInstruction(value).is_null() {
-                let op = constant(value, ty);
+                let op = self.constant(value, ty);
                 return ValueData {
                     op,
                     ty,
@@ -140,16 +162,16 @@ impl Reader {
                 (0..LLVMGetNumOperands(value)).map(|index| LLVMGetOperand(value, index as u32));
             let operands = operands.filter(|&operand| LLVMValueIsBasicBlock(operand) == 0);
             ValueData {
+                has_side_effects: facts.has_side_effects,
                 operands: operands.map(|operand| self.number(operand)).collect(),
-                op: self.operation(value, &facts),
+                op: self.operation(value, facts),
                 ty,
                 block: Some(self.blocks[&LLVMGetInstructionParent(value)]),
-                has_side_effects: facts.has_side_effects,
             }
         }
     }
 
-    unsafe fn operation(&self, instruction: LLVMValueRef, facts: &InstructionFacts) -> Op {
+    unsafe fn operation(&mut self, instruction: LLVMValueRef, facts: InstructionFacts) -> Op {
         use LLVMOpcode::*;
         // SAFETY: each query is one that the matched opcode supports.
         unsafe {
@@ -163,7 +185,11 @@ impl Reader {
                 )
             };
             let plain = |kind| Op::Binary(kind, Wraps::default());
-            let (is_ordered, bytes) = (facts.is_ordered, facts.access_bytes);
+            let access = || Access {
+                bytes: facts.bytes,
+                align: LLVMGetAlignment(instruction),
+                is_ordered: facts.is_ordered,
+            };
             match LLVMGetInstructionOpcode(instruction) {
                 LLVMPHI => {
                     let indices = 0..LLVMCountIncoming(instruction);
@@ -195,25 +221,38 @@ impl Reader {
                 LLVMTrunc => Op::Truncate,
                 LLVMSExt => Op::Extend { signed: true },
                 LLVMZExt => Op::Extend { signed: LLVMGetNNeg(instruction) != 0 },
-                LLVMICmp => Op::Compare(relation(LLVMGetICmpPredicate(instruction))),
+                LLVMICmp => Op::Compare(vocabulary::relation(LLVMGetICmpPredicate(instruction))),
                 LLVMSelect => Op::Select,
                 LLVMFreeze => Op::Freeze,
-                LLVMGetElementPtr | LLVMAddrSpaceCast => Op::Derive(facts.index_scales.clone()),
+                LLVMGetElementPtr | LLVMAddrSpaceCast => {
+                    Op::Derive(Offsets { scales: facts.index_scales, fields: facts.field_offsets })
+                }
+                LLVMPtrToInt | LLVMPtrToAddr => Op::PointerToInteger,
+                LLVMIntToPtr => Op::IntegerToPointer,
                 LLVMInsertElement | LLVMInsertValue | LLVMShuffleVector => Op::Assemble,
                 LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFRem | LLVMFPToUI
-                | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP | LLVMFPTrunc | LLVMFPExt | LLVMPtrToInt
-                | LLVMPtrToAddr | LLVMIntToPtr | LLVMBitCast | LLVMFCmp | LLVMExtractElement
-                | LLVMExtractValue => Op::Compute,
-                LLVMAlloca => Op::Alloca,
-                LLVMLoad => Op::Load { is_ordered, bytes },
-                LLVMStore => Op::Store { is_ordered, bytes },
-                LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence => Op::Atomic,
-                LLVMCall | LLVMInvoke | LLVMCallBr => Op::Call(Box::new(Call {
-                    callee: callee(LLVMGetCalledValue(instruction)),
-                    is_convergent: facts.is_convergent,
-                    reads_memory: facts.reads_memory,
-                    adds_no_divergence: facts.adds_no_divergence,
-                })),
+                | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP | LLVMFPTrunc | LLVMFPExt | LLVMBitCast
+                | LLVMFCmp | LLVMExtractElement | LLVMExtractValue => Op::Compute,
+                LLVMAlloca => Op::Alloca(Slot {
+                    bytes: facts.is_static.then_some(facts.bytes),
+                    align: LLVMGetAlignment(instruction),
+                }),
+                LLVMLoad => Op::Load(access()),
+                LLVMStore => Op::Store(access()),
+                LLVMAtomicRMW => Op::Atomic(Some(vocabulary::update(instruction))),
+                LLVMAtomicCmpXchg | LLVMFence => Op::Atomic(None),
+                LLVMCall | LLVMInvoke | LLVMCallBr => {
+                    let called = LLVMGetCalledValue(instruction);
+                    let (callee, behaviour) =
+                        self.callees.entry(called).or_insert_with(|| callee(called)).clone();
+                    Op::Call(Box::new(Call {
+                        callee,
+                        behaviour,
+                        is_convergent: facts.is_convergent,
+                        reads_memory: facts.reads_memory,
+                        adds_no_divergence: facts.adds_no_divergence,
+                    }))
+                }
                 LLVMBr | LLVMSwitch => Op::Branch {
                     targets: self.targets(instruction),
                     loop_must_progress: facts.loop_must_progress,
@@ -223,88 +262,73 @@ impl Reader {
             }
         }
     }
-}
 
-/// # Safety
-/// `value` must be live.
-unsafe fn type_of(value: LLVMValueRef) -> Type {
-    use LLVMTypeKind::*;
-    // SAFETY: each query is one that the matched kind supports.
-    unsafe {
-        let ty = LLVMTypeOf(value);
-        match LLVMGetTypeKind(ty) {
-            LLVMVoidTypeKind => Type::Void,
-            LLVMIntegerTypeKind => Type::Integer(LLVMGetIntTypeWidth(ty)),
-            LLVMPointerTypeKind => {
-                Type::Pointer(Space::from_number(LLVMGetPointerAddressSpace(ty)))
+    unsafe fn constant(&mut self, value: LLVMValueRef, ty: Type) -> Op {
+        use LLVMValueKind::*;
+        // SAFETY: each query is one that the matched kind supports, and these expressions have operands.
+        unsafe {
+            let mut base = value;
+            while !LLVMIsAConstantExpr(base).is_null()
+                && matches!(
+                    LLVMGetConstOpcode(base),
+                    LLVMOpcode::LLVMGetElementPtr | LLVMOpcode::LLVMAddrSpaceCast
+                )
+            {
+                base = LLVMGetOperand(base, 0);
             }
-            LLVMStructTypeKind | LLVMArrayTypeKind | LLVMVectorTypeKind => Type::Aggregate,
-            _ => Type::Other,
+            match LLVMGetValueKind(base) {
+                LLVMGlobalVariableValueKind => {
+                    let mut offset = 0;
+                    let is_known = bridge::constant_offset(
+                        self.handle.for_shim(),
+                        &*value.cast(),
+                        &mut offset,
+                    );
+                    Op::Address(Address {
+                        variable: *self
+                            .variables
+                            .entry(base)
+                            .or_insert_with(|| self.objects.variables.push(base)),
+                        space: Space::from_number(LLVMGetPointerAddressSpace(LLVMTypeOf(base))),
+                        offset: is_known.then_some(offset),
+                    })
+                }
+                LLVMUndefValueValueKind | LLVMPoisonValueKind => Op::Undefined,
+                LLVMConstantIntValueKind if matches!(ty, Type::Integer(..=64)) => {
+                    Op::Integer(LLVMConstIntGetSExtValue(value))
+                }
+                _ => Op::Constant,
+            }
         }
     }
 }
 
 /// # Safety
 /// `value` must be live.
-unsafe fn constant(value: LLVMValueRef, ty: Type) -> Op {
-    use LLVMValueKind::*;
-    // SAFETY: each query is one that the matched kind supports, and these expressions have operands.
-    unsafe {
-        let mut base = value;
-        while !LLVMIsAConstantExpr(base).is_null()
-            && matches!(
-                LLVMGetConstOpcode(base),
-                LLVMOpcode::LLVMGetElementPtr | LLVMOpcode::LLVMAddrSpaceCast
-            )
-        {
-            base = LLVMGetOperand(base, 0);
-        }
-        match (LLVMGetValueKind(base), type_of(base)) {
-            (LLVMGlobalVariableValueKind, Type::Pointer(space)) => Op::Address(space),
-            (LLVMUndefValueValueKind | LLVMPoisonValueKind, _) => Op::Undefined,
-            (LLVMConstantIntValueKind, _) if matches!(ty, Type::Integer(..=64)) => {
-                Op::Integer(LLVMConstIntGetSExtValue(value))
-            }
-            _ => Op::Constant,
-        }
-    }
-}
-
-/// # Safety
-/// `value` must be live.
-unsafe fn callee(value: LLVMValueRef) -> Callee {
+unsafe fn callee(value: LLVMValueRef) -> (Rc<Callee>, Behaviour) {
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     // SAFETY: each query follows a check of the value's kind, and the strings are copied at once.
     unsafe {
         if !LLVMIsAInlineAsm(value).is_null() {
             let constraints = text(bytes(|length| LLVMGetInlineAsmConstraintString(value, length)));
             let results = constraints.split(',').filter(|operand| operand.starts_with('=')).count();
-            Callee::Asm {
-                text: text(bytes(|length| LLVMGetInlineAsmAsmString(value, length))),
-                results,
-            }
-        } else if LLVMIsAFunction(value).is_null() {
-            Callee::Indirect
-        } else {
-            let name = text(bytes(|length| LLVMGetValueName2(value, length)));
-            if LLVMGetIntrinsicID(value) != 0 {
-                Callee::Intrinsic(name)
-            } else {
-                Callee::Function(name)
-            }
+            let text = text(bytes(|length| LLVMGetInlineAsmAsmString(value, length)));
+            let behaviour = Behaviour::of_asm(&text, results);
+            return (Callee::Asm(text).into(), behaviour);
         }
-    }
-}
-
-fn relation(predicate: LLVMIntPredicate) -> Relation {
-    use LLVMIntPredicate::*;
-    let signed = matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE);
-    match predicate {
-        LLVMIntEQ => Relation::Equal,
-        LLVMIntNE => Relation::NotEqual,
-        LLVMIntULT | LLVMIntSLT => Relation::Less { signed },
-        LLVMIntULE | LLVMIntSLE => Relation::LessOrEqual { signed },
-        LLVMIntUGT | LLVMIntSGT => Relation::Greater { signed },
-        LLVMIntUGE | LLVMIntSGE => Relation::GreaterOrEqual { signed },
+        if LLVMIsAFunction(value).is_null() {
+            return (Callee::Indirect.into(), Behaviour::default());
+        }
+        let name = text(bytes(|length| LLVMGetValueName2(value, length)));
+        if LLVMGetIntrinsicID(value) != 0 {
+            let behaviour = Behaviour::of_intrinsic(&name);
+            return (Callee::Intrinsic(name).into(), behaviour);
+        }
+        let is_number = |index| {
+            !matches!(describe_type(LLVMTypeOf(LLVMGetParam(value, index))), Type::Pointer(_))
+        };
+        let count = LLVMCountParams(value);
+        let behaviour = Behaviour::of_function(&name, count > 0 && (0..count).all(is_number));
+        (Callee::Function(name).into(), behaviour)
     }
 }

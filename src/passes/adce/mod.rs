@@ -7,25 +7,72 @@
 
 mod rules;
 
-pub use rules::kept_in_divergent_regions;
-
 use std::collections::VecDeque;
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
+use super::ir_stage::Job;
 use crate::graph::{Block, Flow, PendingFrontiers, PostDomTree};
-use crate::ir::{Access, Function, Slots, Sweep, Value};
+use crate::ir::divergence::{Analysis, Assumptions};
+use crate::ir::{Edit, Editor, Function, Op, Passing, Slots, Sweep, Use, Value};
 use crate::options::Options;
+
+pub fn run(editor: &mut Editor, job: &mut Job) {
+    let function = editor.function;
+    if job.wants_remarks {
+        let analysis = Analysis::alone(function, Assumptions::from(job.options));
+        for (value, rule) in rules::kept_in_divergent_regions(&analysis) {
+            job.noted(
+                "Kept",
+                Some(value),
+                format!("kept in a divergent region, with the branches to it (R1, R3): {rule}"),
+            );
+        }
+    }
+    let sweep = plan(function, &Flow::compute(&function.cfg), None, job.options);
+    if !sweep.is_empty() {
+        let (instructions, branches) = (sweep.dead.len(), sweep.jumps.len());
+        editor.step(
+            "Removed",
+            None,
+            format!("removed dead code: {instructions} instructions, {branches} branches"),
+        );
+        editor.edit(Edit::Sweep(sweep));
+    }
+}
+
+/// The same, but a store to a private stack slot is dead too, unless a live load can see it.
+pub fn run_on_slots(editor: &mut Editor, job: &mut Job) {
+    let function = editor.function;
+    if !function
+        .values
+        .iter()
+        .any(|data| matches!(data.op, Op::Alloca(_) | Op::Argument(Passing::Copy)))
+    {
+        return;
+    }
+    let sweep =
+        plan(function, &Flow::compute(&function.cfg), Some(&Slots::compute(function)), job.options);
+    let writes = sweep.dead.iter().filter(|&&value| function[value].has_side_effects).count();
+    if writes > 0 {
+        let others = sweep.dead.len() - writes;
+        let message = format!(
+            "removed {writes} writes to stack slots that nothing live reads, and {others} other instructions"
+        );
+        editor.step("Removed", None, message);
+        editor.edit(Edit::Sweep(sweep));
+    }
+}
 
 /// Finds the dead code. Without `slots` this is ADCE proper, which keeps every store. With them, a
 /// store to a private group of stack slots is no root, but comes alive with a load from the group.
-pub fn plan(function: &Function, flow: &Flow, slots: Option<&Slots>, options: &Options) -> Sweep {
+fn plan(function: &Function, flow: &Flow, slots: Option<&Slots>, options: &Options) -> Sweep {
     let post_dominators = PostDomTree::compute(&function.cfg, &flow.dfs);
     let mut roots = rules::roots(function, flow, &post_dominators, options);
     let mut writes: FxHashMap<Value, Vec<Value>> = FxHashMap::default();
     roots.retain(|&root| match slots.and_then(|slots| slots.access(function, root)) {
-        Some(Access::Writes(group)) => {
+        Some(Use::Writes(group)) => {
             writes.entry(group).or_default().push(root);
             false
         }
@@ -73,7 +120,7 @@ impl Marks<'_> {
             }
             self.pending.extend(&function[value].operands);
             self.mark_block(block);
-            if let Some(Access::Reads(group)) =
+            if let Some(Use::Reads(group)) =
                 self.slots.and_then(|slots| slots.access(function, value))
             {
                 self.pending.extend(self.writes.remove(&group).into_iter().flatten());

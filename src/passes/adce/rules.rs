@@ -3,7 +3,7 @@
 use crate::gpu::Level;
 use crate::graph::{Flow, PostDomTree};
 use crate::ir::divergence::Analysis;
-use crate::ir::{Callee, Function, Op, Trips, Value, trips};
+use crate::ir::{Function, Op, Trips, Value, trips};
 use crate::options::Options;
 
 /// Why an instruction must stay.
@@ -32,13 +32,10 @@ impl std::fmt::Display for Rule {
 
 fn protection(function: &Function, value: Value) -> Option<Rule> {
     match &function[value].op {
-        Op::Store { .. } | Op::Atomic => Some(Rule::Memory),
+        Op::Store(_) | Op::Atomic(_) => Some(Rule::Memory),
         Op::Call(call) if call.is_convergent => Some(Rule::Convergent),
-        Op::Load { is_ordered: true, .. } => Some(Rule::SideEffect),
-        // The carry that it sets is no result that LLVM can see.
-        Op::Call(call) if matches!(&call.callee, Callee::Asm { text, .. } if text.contains(".cc")) => {
-            Some(Rule::SideEffect)
-        }
+        Op::Load(access) if access.is_ordered => Some(Rule::SideEffect),
+        Op::Call(call) if call.behaviour.sets_carry => Some(Rule::SideEffect),
         _ => function[value].has_side_effects.then_some(Rule::SideEffect),
     }
 }

@@ -26,6 +26,21 @@ use cost::Costs;
 use recompute::Cone;
 use survey::{Point, Survey};
 
+/// For `--tune`.
+pub const CANDIDATES: [&str; 11] = [
+    "hoist=off",
+    "remat-percent=10",
+    "remat-percent=20",
+    "remat-percent=30",
+    "remat-percent=40",
+    "remat-percent=50",
+    "remat-percent=100",
+    "remat-percent=25 hoist=off",
+    "remat-percent=100 hoist=off",
+    "remat-percent=25 remat-float=on",
+    "remat-percent=100 remat-float=on",
+];
+
 /// What a register at the peak may cost, as a share of the function's instructions, in turn.
 const PRICES: [f64; 5] = [0.0001, 0.0003, 0.001, 0.003, 0.009];
 /// One more price for `remat-percent`, which asks for a result whatever it costs.

@@ -4,12 +4,15 @@
 use index_vec::IndexVec;
 
 use crate::gpu::Space;
+use crate::gpu::calls::Behaviour;
 use crate::graph::{Block, Cfg, Flow};
 use crate::ir::{
-    Binary, Call, Callee, Function, Op, Passing, Relation, Type, Value, ValueData, Wraps,
+    Access, Binary, Call, Callee, Function, Offsets, Op, Passing, Relation, Slot, Type, Value,
+    ValueData, Wraps,
 };
 
-const WORD: Type = Type::Integer(32);
+const WORD: Type = Type::WORD;
+const ACCESS: Access = Access { bytes: 4, align: 4, is_ordered: false };
 /// A number, a global pointer, and then the constants.
 const ARGUMENTS: usize = 2;
 const CONSTANTS: [i64; 10] = [0, 1, 2, 3, 5, 31, 32, -1, 0x7fff_fff0, -32];
@@ -42,7 +45,11 @@ pub fn program(seed: u64) -> Program {
                 builder.scope.push(phi);
             }
         } else {
-            builder.push(Op::Alloca, Type::Pointer(Space::Generic), &[]);
+            builder.push(
+                Op::Alloca(Slot { bytes: None, align: 4 }),
+                Type::Pointer(Space::Generic),
+                &[],
+            );
         }
         (0..builder.rng.usize(..6)).for_each(|_| builder.statement(stack));
         let targets = cfg.successors(block).to_vec();
@@ -75,6 +82,7 @@ pub fn program(seed: u64) -> Program {
         cfg,
         values: builder.values,
         blocks: ranges,
+        variables: IndexVec::new(),
     };
     Program { function, loop_ends }
 }
@@ -151,9 +159,10 @@ impl Builder {
     }
 
     fn call(&mut self, name: &str, operands: &[Value]) -> Value {
-        let callee = Callee::Intrinsic(format!("llvm.nvvm.{name}"));
+        let name = format!("llvm.nvvm.{name}");
         let call = Call {
-            callee,
+            behaviour: Behaviour::of_intrinsic(&name),
+            callee: Callee::Intrinsic(name).into(),
             is_convergent: !operands.is_empty(),
             reads_memory: false,
             adds_no_divergence: false,
@@ -191,7 +200,7 @@ impl Builder {
         if self.rng.bool() {
             index = self.push(Op::Extend { signed }, Type::Integer(64), &[index]);
         }
-        self.push(Op::Derive(vec![4]), pointer, &[base, index])
+        self.push(Op::Derive(Offsets { scales: vec![4], fields: 0 }), pointer, &[base, index])
     }
 
     fn statement(&mut self, stack: Value) {
@@ -238,11 +247,11 @@ impl Builder {
             }
             16 | 17 => {
                 let address = self.address(stack);
-                self.push(Op::Load { is_ordered: false, bytes: 4 }, WORD, &[address])
+                self.push(Op::Load(ACCESS), WORD, &[address])
             }
             18 => {
                 let address = self.address(stack);
-                self.push(Op::Store { is_ordered: false, bytes: 4 }, Type::Void, &[a, address]);
+                self.push(Op::Store(ACCESS), Type::Void, &[a, address]);
                 return;
             }
             _ if signed => self.call("redux.sync.add", &[a, full]),

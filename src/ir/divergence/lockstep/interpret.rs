@@ -173,7 +173,7 @@ fn evaluate(
         Op::Select => signed(if signed(0) != 0 { 1 } else { 2 }),
         Op::Extend { signed } => read(0, signed) as i64,
         Op::Derive(_) => signed(0) + 4 * signed(1),
-        Op::Alloca => STACK,
+        Op::Alloca(_) => STACK,
         // A stack holds the thread's own data. Global memory is as another warp may have left it.
         Op::Load { .. } if signed(0) > STACK / 2 => {
             i64::from(index) * 3 + thread.stores.len() as i64

@@ -1,0 +1,170 @@
+//! What a call of an intrinsic, of libdevice or of inline asm does. ADCE, the divergence analysis,
+//! the lints and the passes all ask here; the instructions inside asm are known to
+//! [`super::mnemonics`], which serves the scheduler too. Whatever is not listed may do anything.
+
+use super::{Coordinate, Level, asm, special_register};
+
+/// NVVM intrinsics that are functions of their operands, by the word after `llvm.nvvm.`.
+/// Conversions, all named like `d2i` or `ff2f16x2`, are recognised apart.
+const NVVM_ARITHMETIC: &[&str] = &[
+    "add", "bmsk", "ceil", "cos", "div", "ex2", "fabs", "ff", "flo", "floor", "fma", "fmax",
+    "fmin", "fns", "fshl", "fshr", "idp2a", "idp4a", "isspacep", "lg2", "lohi", "move", "mul",
+    "mul24", "mulhi", "neg", "prmt", "rcp", "reflect", "round", "rsqrt", "sad", "saturate", "sext",
+    "sin", "sqrt", "trunc", "zext",
+];
+
+/// LLVM's own intrinsics that are functions of their operands, by the word after `llvm.`.
+#[rustfmt::skip]
+const LLVM_ARITHMETIC: &[&str] = &[
+    "abs", "acos", "arithmetic", "asin", "atan", "atan2", "bitreverse", "bswap", "canonicalize",
+    "ceil", "convert", "copysign", "cos", "cosh", "ctlz", "ctpop", "cttz", "exp", "exp10", "exp2",
+    "expect", "fabs", "floor", "fma", "fmuladd", "fptosi", "fptoui", "fptrunc", "frexp", "fshl",
+    "fshr", "is", "ldexp", "llrint", "llround", "log", "log10", "log2", "lrint", "lround",
+    "maximum", "maximumnum", "maxnum", "minimum", "minimumnum", "minnum", "modf", "nearbyint",
+    "pow", "powi", "ptrmask", "rint", "round", "roundeven", "sadd", "scmp", "sin", "sincos",
+    "sinh", "smax", "smin", "smul", "sqrt", "sshl", "ssub", "tan", "tanh", "trunc", "uadd", "ucmp",
+    "umax", "umin", "umul", "ushl", "usub", "vector",
+];
+
+/// The intrinsics that only a GPU with an `a` after its number has, such as `sm_90a`.
+pub const ARCHITECTURE_SPECIFIC: [&str; 2] = ["llvm.nvvm.wgmma.", "llvm.nvvm.setmaxnreg."];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Behaviour {
+    pub variation: Variation,
+    pub waits: Option<Waits>,
+    /// It reads a register that says where a thread is.
+    pub coordinate: Option<Coordinate>,
+    pub memory: Option<MemoryCall>,
+    /// It may write the carry flag, which is no result that LLVM can see.
+    pub sets_carry: bool,
+}
+
+/// How a result varies between threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Variation {
+    #[default]
+    Unknown,
+    /// As much as its operands, provided that it neither reads memory nor is convergent.
+    Arithmetic,
+    /// At least this much, and as much as its operands.
+    AtLeast(Level),
+    /// This much, whatever its operands do.
+    Exactly(Level),
+    /// As a plain load of global or shared memory does.
+    Loaded,
+    /// The lanes that this operand names agree on it.
+    AgreedBy { mask: usize },
+    /// `shfl.sync.idx`, whose operands are the mask, the value, the lane and the clamp.
+    FromLane,
+}
+
+/// Whom a call waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waits {
+    /// The whole block, at this very instruction.
+    BlockHere,
+    /// The whole block, at any barrier of the same number.
+    Block,
+    /// The lanes that this operand names.
+    Lanes { mask: usize },
+}
+
+/// LLVM's intrinsics on bytes. All but the first take the target, a value or a source, the length,
+/// and whether they are volatile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MemoryCall {
+    /// Makes the contents of a stack slot undefined.
+    Lifetime,
+    Fill,
+    Copy,
+}
+
+impl Behaviour {
+    /// By its full name, such as `llvm.umin.i32`.
+    pub fn of_intrinsic(name: &str) -> Behaviour {
+        let words: Vec<&str> = name.split('.').skip(1).collect();
+        Behaviour {
+            variation: variation(&words),
+            waits: waits(&words),
+            coordinate: register_read_by(name).and_then(Coordinate::named),
+            memory: match words[..] {
+                ["lifetime", ..] => Some(MemoryCall::Lifetime),
+                [_, "element", ..] => None,
+                ["memset", ..] => Some(MemoryCall::Fill),
+                ["memcpy" | "memmove", ..] => Some(MemoryCall::Copy),
+                _ => None,
+            },
+            sets_carry: false,
+        }
+    }
+
+    /// Of asm whose first `results` operands are outputs.
+    pub fn of_asm(text: &str, results: usize) -> Behaviour {
+        Behaviour {
+            variation: match asm::variation(text, results) {
+                Level::Warp => Variation::Loaded,
+                level => Variation::AtLeast(level),
+            },
+            waits: asm::is_block_barrier(text).then_some(Waits::BlockHere),
+            coordinate: asm::register_read_by(text).and_then(Coordinate::named),
+            memory: None,
+            sets_carry: asm::may_set_carry(text),
+        }
+    }
+
+    /// Of a function that is known by its name alone.
+    pub fn of_function(name: &str, takes_only_numbers: bool) -> Behaviour {
+        // The back end replaces the first by a constant, and libdevice is mathematics.
+        let is_arithmetic = name == "__nvvm_reflect"
+            || name.starts_with(super::libdevice::PREFIX) && takes_only_numbers;
+        let variation =
+            if is_arithmetic { Variation::AtLeast(Level::Grid) } else { Variation::Unknown };
+        Behaviour { variation, ..Behaviour::default() }
+    }
+}
+
+/// The special register that an intrinsic reads, without its `%`.
+pub fn register_read_by(intrinsic: &str) -> Option<&str> {
+    intrinsic.strip_prefix("llvm.nvvm.read.ptx.sreg.")
+}
+
+fn variation(words: &[&str]) -> Variation {
+    use Variation::*;
+    let is_conversion = |word: &str| {
+        word.split_once('2').is_some_and(|(from, to)| !from.is_empty() && !to.is_empty())
+    };
+    match *words {
+        ["nvvm", "read", "ptx", "sreg", name] if name.starts_with("envreg") => AtLeast(Level::Grid),
+        ["nvvm", "read", "ptx", "sreg", "warpid" | "smid"] => Exactly(Level::Warp),
+        ["nvvm", "read", "ptx", "sreg", ref name @ ..] => {
+            special_register(&name.join(".")).map_or(Unknown, Exactly)
+        }
+        ["nvvm", "is_explicit_cluster"] => AtLeast(Level::Grid),
+        ["nvvm", "vote", _, "sync"] | ["nvvm", "match", "all", "sync", _] => AgreedBy { mask: 0 },
+        ["nvvm", "redux", "sync", ..] => AgreedBy { mask: 1 },
+        ["nvvm", "shfl", "sync", "idx", _] => FromLane,
+        ["nvvm", "barrier", "cta", "red", .., "all"] => Exactly(Level::Block),
+        ["nvvm", "barrier", "cta", "red", .., "count"] => Exactly(Level::Warp),
+        ["nvvm", "ldu", "global", ..] => AtLeast(Level::Warp),
+        ["nvvm", "mapa" | "getctarank", ..] => AtLeast(Level::Block),
+        // A token stands for the threads that run together, and they all have the same one.
+        ["experimental", "convergence", _] => Exactly(Level::Warp),
+        ["nvvm", word, ..] if NVVM_ARITHMETIC.contains(&word) || is_conversion(word) => Arithmetic,
+        ["nvvm", _, "to", ..] => Arithmetic,
+        [word, ..] if LLVM_ARITHMETIC.contains(&word) => Arithmetic,
+        _ => Unknown,
+    }
+}
+
+fn waits(words: &[&str]) -> Option<Waits> {
+    match words.strip_prefix(&["nvvm"])? {
+        ["barrier", "cta", .., "aligned", "all"] => Some(Waits::BlockHere),
+        ["barrier", "cta", .., "all"] => Some(Waits::Block),
+        ["shfl" | "elect", "sync", ..]
+        | ["vote" | "match", _, "sync", ..]
+        | ["bar", "warp", "sync"] => Some(Waits::Lanes { mask: 0 }),
+        ["redux", "sync", ..] => Some(Waits::Lanes { mask: 1 }),
+        _ => None,
+    }
+}

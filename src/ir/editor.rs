@@ -1,0 +1,131 @@
+//! Records what a pass does to a function, as steps that can each be the last.
+
+use super::{Binary, Cast, Edit, Function, Recipe, Relation, Type, Value};
+
+pub struct Remark {
+    pub name: &'static str,
+    /// An instruction, or none for the whole function.
+    pub at: Option<Value>,
+    pub message: String,
+}
+
+/// Edits that are legal together, given the steps before them, and what they are for.
+pub struct Step {
+    pub remark: Remark,
+    pub edits: Vec<Edit>,
+}
+
+/// The snapshot does not change as edits are recorded.
+pub struct Editor<'a> {
+    pub function: &'a Function,
+    steps: Vec<Step>,
+    /// Of the values that the edits make.
+    types: Vec<Type>,
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(function: &'a Function) -> Editor<'a> {
+        Editor { function, steps: vec![], types: vec![] }
+    }
+
+    /// Begins a step. The edits up to the next one belong to it.
+    pub fn step(&mut self, name: &'static str, at: Option<Value>, message: impl Into<String>) {
+        self.steps
+            .push(Step { remark: Remark { name, at, message: message.into() }, edits: vec![] });
+    }
+
+    pub fn edit(&mut self, edit: Edit) {
+        self.steps.last_mut().expect("a step has begun").edits.push(edit);
+    }
+
+    /// Gives an instruction's uses to another value, and erases it.
+    pub fn replace(&mut self, old: Value, new: Value) {
+        self.edit(Edit::Replace { old, new });
+        self.edit(Edit::Erase(old));
+    }
+
+    /// Makes values, whose instructions go in turn before one of the snapshot's.
+    pub fn before(&mut self, place: Value) -> Builder<'_, 'a> {
+        Builder { editor: self, place }
+    }
+
+    pub fn type_of(&self, value: Value) -> Type {
+        match self.function.values.get(value) {
+            Some(data) => data.ty,
+            None => self.types[value.index() - self.function.values.len()],
+        }
+    }
+
+    pub fn into_steps(self) -> Vec<Step> {
+        self.steps
+    }
+}
+
+pub struct Builder<'e, 'a> {
+    editor: &'e mut Editor<'a>,
+    place: Value,
+}
+
+impl Builder<'_, '_> {
+    pub fn type_of(&self, value: Value) -> Type {
+        self.editor.type_of(value)
+    }
+
+    pub fn make(&mut self, recipe: Recipe) -> Value {
+        let ty = match recipe {
+            Recipe::Integer(ty, _) | Recipe::Cast(_, _, ty) | Recipe::Asm { ty, .. } => ty,
+            Recipe::Contents { load: like, .. }
+            | Recipe::Binary(_, like, _)
+            | Recipe::Select { if_true: like, .. }
+            | Recipe::Freeze(like)
+            | Recipe::Offset(like, _)
+            | Recipe::LoadLike { model: like, .. } => self.type_of(like),
+            Recipe::Compare(_, left, _) => self.type_of(left).with_scalar(Type::BOOL),
+            Recipe::Slot { .. } => Type::GENERIC,
+            Recipe::Initial(_) => Type::Other,
+            Recipe::Store { .. } | Recipe::Move { .. } | Recipe::Fence(..) => Type::Void,
+        };
+        self.editor.edit(Edit::Make { before: self.place, recipe });
+        self.editor.types.push(ty);
+        Value::new(self.editor.function.values.len() + self.editor.types.len() - 1)
+    }
+
+    pub fn integer(&mut self, ty: Type, number: i64) -> Value {
+        self.make(Recipe::Integer(ty, number))
+    }
+
+    pub fn binary(&mut self, kind: Binary, left: Value, right: Value) -> Value {
+        self.make(Recipe::Binary(kind, left, right))
+    }
+
+    /// With a constant for its second operand.
+    pub fn binary_with(&mut self, kind: Binary, left: Value, number: i64) -> Value {
+        let right = self.integer(self.type_of(left), number);
+        self.binary(kind, left, right)
+    }
+
+    pub fn compare(&mut self, relation: Relation, left: Value, right: Value) -> Value {
+        self.make(Recipe::Compare(relation, left, right))
+    }
+
+    pub fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Value {
+        self.make(Recipe::Select { condition, if_true, if_false })
+    }
+
+    pub fn resize(&mut self, value: Value, ty: Type, signed: bool) -> Value {
+        self.make(Recipe::Cast(Cast::Resize { signed }, value, ty))
+    }
+
+    pub fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
+        if self.type_of(value) == ty {
+            value
+        } else {
+            self.make(Recipe::Cast(Cast::Reinterpret, value, ty))
+        }
+    }
+
+    pub fn offset(&mut self, pointer: Value, bytes: i64) -> Value {
+        let bytes = self.integer(Type::LONG, bytes);
+        self.make(Recipe::Offset(pointer, bytes))
+    }
+}

@@ -1,0 +1,264 @@
+//! The types and operations of IR values.
+
+use std::rc::Rc;
+
+use index_vec::define_index_type;
+
+use crate::gpu::calls::Behaviour;
+use crate::gpu::{Format, Space};
+use crate::graph::Block;
+
+define_index_type! {
+    /// A global variable that a function names.
+    pub struct Variable = u32;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Type {
+    Void,
+    Integer(u32),
+    Float(Format),
+    Pointer(Space),
+    Vector {
+        lanes: u32,
+        element: Element,
+    },
+    /// An array or a structure.
+    Aggregate,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    Integer(u32),
+    Float(Format),
+    Other,
+}
+
+impl Type {
+    pub const BOOL: Type = Type::Integer(1);
+    pub const WORD: Type = Type::Integer(32);
+    pub const LONG: Type = Type::Integer(64);
+    pub const GENERIC: Type = Type::Pointer(Space::Generic);
+
+    /// Itself, or what each lane of a vector holds.
+    pub fn scalar(self) -> Type {
+        match self {
+            Type::Vector { element: Element::Integer(bits), .. } => Type::Integer(bits),
+            Type::Vector { element: Element::Float(format), .. } => Type::Float(format),
+            Type::Vector { element: Element::Other, .. } => Type::Other,
+            _ => self,
+        }
+    }
+
+    /// `scalar` in as many lanes as this has.
+    pub fn with_scalar(self, scalar: Type) -> Type {
+        let Type::Vector { lanes, .. } = self else { return scalar };
+        scalar.times(lanes)
+    }
+
+    /// A vector of this.
+    pub fn times(self, lanes: u32) -> Type {
+        let element = match self {
+            Type::Integer(bits) => Element::Integer(bits),
+            Type::Float(format) => Element::Float(format),
+            _ => Element::Other,
+        };
+        Type::Vector { lanes, element }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Relation {
+    Equal,
+    NotEqual,
+    Less { signed: bool },
+    LessOrEqual { signed: bool },
+    Greater { signed: bool },
+    GreaterOrEqual { signed: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Binary {
+    Add,
+    Sub,
+    Multiply,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight { signed: bool },
+    Divide { signed: bool },
+    Remainder { signed: bool },
+}
+
+/// The ways in which a result is promised not to overflow. An `or disjoint` has both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Wraps {
+    pub never_signed: bool,
+    pub never_unsigned: bool,
+}
+
+/// How an argument is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Passing {
+    Direct,
+    /// `byval`: a pointer to the thread's own copy.
+    Copy,
+    /// `byval` and never written, so that a kernel reads it in place.
+    ReadOnlyCopy,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Callee {
+    /// By its full name, such as `llvm.umin.i32`.
+    Intrinsic(String),
+    Asm(String),
+    Function(String),
+    Indirect,
+}
+
+/// A call or an invoke. Its operands are the arguments, those of its bundles, and the callee.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Call {
+    pub callee: Rc<Callee>,
+    pub behaviour: Behaviour,
+    pub is_convergent: bool,
+    pub reads_memory: bool,
+    /// Marked `nodivergencesource`.
+    pub adds_no_divergence: bool,
+}
+
+/// Of a load or a store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    pub bytes: u64,
+    pub align: u32,
+    /// Volatile or atomic.
+    pub is_ordered: bool,
+}
+
+/// What an `alloca` reserves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    /// None unless that is a constant, and the `alloca` is in the entry block.
+    pub bytes: Option<u64>,
+    pub align: u32,
+}
+
+/// A constant pointer into a global variable.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address {
+    pub variable: Variable,
+    /// The variable's, which the pointer may have been cast from.
+    pub space: Space,
+    pub offset: Option<i64>,
+}
+
+/// What a `getelementptr` adds to its pointer.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Offsets {
+    /// The bytes that each index counts in; 0 for a field's number.
+    pub scales: Vec<i64>,
+    /// The offsets of those fields, together.
+    pub fields: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ordering {
+    Relaxed,
+    Acquire,
+    Release,
+    AcquireRelease,
+    Sequential,
+}
+
+/// The threads that an atomic operation is ordered with. A name that NVPTX lacks counts as `System`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    Thread,
+    Block,
+    Cluster,
+    Device,
+    System,
+}
+
+/// What an `atomicrmw` does with the value in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Combine {
+    Exchange,
+    /// Of integers or of floats.
+    Add,
+    /// Of integers.
+    Sub,
+    And,
+    Or,
+    Xor,
+    Min {
+        signed: bool,
+    },
+    Max {
+        signed: bool,
+    },
+    Increment,
+    Decrement,
+    /// One that PTX has no `atom` for.
+    Other,
+}
+
+/// An `atomicrmw`, on the address in operand 0.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Update {
+    pub combine: Combine,
+    pub ordering: Ordering,
+    pub scope: Scope,
+    /// Its address is in the shared memory of the cluster, and not just the block's.
+    pub is_in_cluster: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Op {
+    Argument(Passing),
+    /// An integer of up to 64 bits, sign-extended.
+    Integer(i64),
+    /// `undef` or `poison`.
+    Undefined,
+    Address(Address),
+    Constant,
+
+    /// With the predecessor of each operand.
+    Phi(Vec<Block>),
+    /// Integer arithmetic.
+    Binary(Binary, Wraps),
+    Truncate,
+    /// `sext`, or a `zext` that is marked `nneg`; otherwise `zext`.
+    Extend {
+        signed: bool,
+    },
+    Compare(Relation),
+    Select,
+    Freeze,
+    /// `getelementptr` or `addrspacecast`: a pointer into the same object as operand 0.
+    Derive(Offsets),
+    PointerToInteger,
+    IntegerToPointer,
+    /// `insertelement`, `insertvalue` or `shufflevector`, which may start from an undefined value.
+    Assemble,
+    /// Any other function of the operands alone.
+    Compute,
+    Alloca(Slot),
+    Load(Access),
+    /// Of operand 0, to operand 1.
+    Store(Access),
+    /// `atomicrmw`, or else `cmpxchg` or `fence`.
+    Atomic(Option<Update>),
+    Call(Box<Call>),
+    /// `br` or `switch`, with its targets in LLVM's order. Operand 0 is the condition, if any.
+    Branch {
+        targets: Vec<Block>,
+        loop_must_progress: bool,
+    },
+    Return,
+    /// `unreachable`, `va_arg`, exception handling.
+    Other,
+}

@@ -1,0 +1,296 @@
+//! Carries out the edits of the IR stages. Nothing else changes a function's IR for a pass.
+
+use std::collections::BTreeSet;
+use std::ffi::CStr;
+use std::pin::Pin;
+
+use index_vec::IndexVec;
+use inkwell::values::AsValueRef;
+use llvm_sys::core::*;
+use llvm_sys::error::LLVMConsumeError;
+use llvm_sys::prelude::{LLVMBuilderRef, LLVMContextRef, LLVMValueRef};
+use llvm_sys::transforms::pass_builder::*;
+use llvm_sys::{LLVMInlineAsmDialect, LLVMOpcode};
+use rustc_hash::FxHashMap;
+
+use super::snapshot::Objects;
+use super::vocabulary::{self, describe_type, make_type};
+use crate::gpu::Level;
+use crate::graph::Block;
+use crate::ir::{Cast, Edit, Mechanism, Recipe, Sweep, Trial, Type, Value};
+use crate::llvm::bridge;
+use crate::llvm::handle::FunctionHandle;
+
+const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
+
+/// `target` may be null. `trial` gives the copy that is to be adopted.
+///
+/// # Safety
+/// The objects must be those of the function as it is, and the edits must have passed
+/// [`Edit::check`] for that snapshot. The function and the target must be the caller's to use.
+pub unsafe fn apply(
+    function: FunctionHandle,
+    objects: &Objects,
+    edits: &[Edit],
+    target: *const bridge::TargetMachine,
+    trial: &dyn Fn(Trial) -> *mut bridge::Function,
+) {
+    // SAFETY: by the caller's promise.
+    unsafe {
+        let context = LLVMGetValueContext(function.0.as_value_ref());
+        let mut applier = Applier {
+            function,
+            objects,
+            target,
+            context,
+            builder: LLVMCreateBuilderInContext(context),
+            values: objects.values.clone(),
+            replacements: FxHashMap::default(),
+            doomed: vec![],
+        };
+        for edit in edits {
+            applier.edit(edit, trial);
+        }
+        applier.erase_doomed();
+        LLVMDisposeBuilder(applier.builder);
+        for edit in edits {
+            if let &Edit::ClearIfUnused(variable) = edit {
+                bridge::clear_if_unused(objects.variables[variable].cast());
+            }
+        }
+    }
+}
+
+struct Applier<'a> {
+    function: FunctionHandle<'a>,
+    objects: &'a Objects,
+    target: *const bridge::TargetMachine,
+    context: LLVMContextRef,
+    builder: LLVMBuilderRef,
+    /// The snapshot's, and then those that were made.
+    values: IndexVec<Value, LLVMValueRef>,
+    replacements: FxHashMap<LLVMValueRef, LLVMValueRef>,
+    /// The addresses of the instructions to erase.
+    doomed: Vec<usize>,
+}
+
+/// Every `unsafe` method here rests on what the caller of [`apply`] promised.
+impl Applier<'_> {
+    /// What now stands for a value.
+    fn operand(&self, value: Value) -> LLVMValueRef {
+        let mut current = self.values[value];
+        while let Some(&newer) = self.replacements.get(&current) {
+            current = newer;
+        }
+        current
+    }
+
+    unsafe fn edit(&mut self, edit: &Edit, trial: &dyn Fn(Trial) -> *mut bridge::Function) {
+        // SAFETY: the edit names live values, and instructions where it needs them.
+        unsafe {
+            let function = Pin::new_unchecked(&mut *self.function.raw());
+            let block = |block: Block| self.objects.blocks[block];
+            match *edit {
+                Edit::Make { before, ref recipe } => {
+                    LLVMPositionBuilderBefore(self.builder, self.values[before]);
+                    let made = self.make(recipe);
+                    self.values.push(made);
+                }
+                Edit::Replace { old, new } => {
+                    let (old, new) = (self.values[old], self.operand(new));
+                    if old != new {
+                        LLVMReplaceAllUsesWith(old, new);
+                        self.replacements.insert(old, new);
+                    }
+                }
+                Edit::SetOperand { user, index, to } => {
+                    LLVMSetOperand(self.values[user], index as u32, self.operand(to));
+                }
+                Edit::Erase(value) => self.doomed.push(self.values[value] as usize),
+                Edit::DropFlags(value) => bridge::drop_flags(self.values[value].cast()),
+                Edit::SetOrdering(value, ordering) => {
+                    LLVMSetOrdering(self.values[value], vocabulary::atomic_ordering(ordering));
+                }
+                Edit::Annotate(value, level) => {
+                    bridge::annotate(
+                        self.values[value].cast(),
+                        &level.to_string(),
+                        level < Level::Divergent,
+                    );
+                }
+                Edit::ClearIfUnused(_) => {}
+                Edit::CloneLoop { header, condition } => {
+                    bridge::clone_loop(block(header).cast(), self.operand(condition).cast());
+                }
+                Edit::Sweep(ref sweep) => self.sweep(sweep),
+                Edit::Unroll(ref loops) => {
+                    let (headers, counts): (Vec<usize>, Vec<u32>) = loops
+                        .iter()
+                        .map(|&(header, count)| (block(header) as usize, count))
+                        .unzip();
+                    self.erase_doomed();
+                    bridge::unroll_loops(function, &headers, &counts);
+                }
+                Edit::Adopt(copy) => {
+                    self.erase_doomed();
+                    bridge::take_body(function, trial(copy));
+                }
+                Edit::Run(mechanism) => self.run(match mechanism {
+                    Mechanism::Sroa => c"sroa<preserve-cfg>",
+                    Mechanism::MergeAccesses => c"load-store-vectorizer",
+                }),
+            }
+        }
+    }
+
+    unsafe fn erase_doomed(&mut self) {
+        // SAFETY: they are instructions of the function.
+        unsafe { bridge::erase_instructions(&std::mem::take(&mut self.doomed)) }
+    }
+
+    unsafe fn run(&mut self, pipeline: &CStr) {
+        // SAFETY: the C API takes a null target. These pipelines always parse.
+        unsafe {
+            self.erase_doomed();
+            let (function, options) =
+                (self.function.0.as_value_ref(), LLVMCreatePassBuilderOptions());
+            LLVMConsumeError(LLVMRunPassesOnFunction(
+                function,
+                pipeline.as_ptr(),
+                self.target.cast_mut().cast(),
+                options,
+            ));
+            LLVMDisposePassBuilderOptions(options);
+        }
+    }
+
+    unsafe fn sweep(&mut self, Sweep { dead, jumps }: &Sweep) {
+        let blocks = &self.objects.blocks;
+        // SAFETY: the sweep names each instruction at most once. A jump's target has no phi left,
+        // or else is a successor already.
+        unsafe {
+            let homes = dead.iter().map(|&value| LLVMGetInstructionParent(self.values[value]));
+            let emptied: BTreeSet<_> =
+                homes.chain(jumps.iter().map(|&(from, _)| blocks[from])).collect();
+            self.doomed.extend(dead.iter().map(|&value| self.values[value] as usize));
+            self.erase_doomed();
+            for &(from, to) in jumps {
+                bridge::branch_always(blocks[from].cast(), blocks[to].cast());
+            }
+            for block in blocks.iter().filter(|&block| emptied.contains(block)) {
+                bridge::bypass_if_empty(block.cast());
+            }
+            bridge::remove_unreachable_blocks(Pin::new_unchecked(&mut *self.function.raw()));
+        }
+    }
+
+    unsafe fn make(&self, recipe: &Recipe) -> LLVMValueRef {
+        let (builder, context) = (self.builder, self.context);
+        let value = |value| self.operand(value);
+        // SAFETY: the builder has a position, and the operands are live.
+        unsafe {
+            let ty = |ty| make_type(context, ty);
+            let long = |number| LLVMConstInt(ty(Type::LONG), number, 0);
+            let aligned = |instruction, align| {
+                LLVMSetAlignment(instruction, align);
+                instruction
+            };
+            match *recipe {
+                Recipe::Integer(of, number) => bridge::integer(ty(of).cast(), number).cast(),
+                Recipe::Initial(variable) => LLVMGetInitializer(self.objects.variables[variable]),
+                Recipe::Contents { variable, offset, load } => bridge::contents(
+                    self.objects.variables[variable].cast(),
+                    offset,
+                    LLVMTypeOf(value(load)).cast(),
+                )
+                .cast(),
+                Recipe::Binary(kind, a, b) => {
+                    LLVMBuildBinOp(builder, vocabulary::opcode(kind), value(a), value(b), UNNAMED)
+                }
+                Recipe::Compare(relation, a, b) => LLVMBuildICmp(
+                    builder,
+                    vocabulary::predicate(relation),
+                    value(a),
+                    value(b),
+                    UNNAMED,
+                ),
+                Recipe::Select { condition, if_true, if_false } => LLVMBuildSelect(
+                    builder,
+                    value(condition),
+                    value(if_true),
+                    value(if_false),
+                    UNNAMED,
+                ),
+                Recipe::Cast(Cast::Resize { signed }, a, to) => {
+                    LLVMBuildIntCast2(builder, value(a), ty(to), signed.into(), UNNAMED)
+                }
+                Recipe::Cast(Cast::Reinterpret, a, to) => {
+                    let opcode = match (describe_type(LLVMTypeOf(value(a))), to) {
+                        (Type::Pointer(_), Type::Pointer(_)) => LLVMOpcode::LLVMAddrSpaceCast,
+                        (Type::Pointer(_), _) => LLVMOpcode::LLVMPtrToInt,
+                        (_, Type::Pointer(_)) => LLVMOpcode::LLVMIntToPtr,
+                        _ => LLVMOpcode::LLVMBitCast,
+                    };
+                    LLVMBuildCast(builder, opcode, value(a), ty(to), UNNAMED)
+                }
+                Recipe::Freeze(a) => LLVMBuildFreeze(builder, value(a), UNNAMED),
+                Recipe::Offset(pointer, bytes) => LLVMBuildGEP2(
+                    builder,
+                    ty(Type::Integer(8)),
+                    value(pointer),
+                    &mut value(bytes),
+                    1,
+                    UNNAMED,
+                ),
+                Recipe::Slot { bytes, align } => {
+                    let entry = LLVMGetEntryBasicBlock(self.function.0.as_value_ref());
+                    LLVMPositionBuilderBefore(builder, LLVMGetFirstInstruction(entry));
+                    aligned(
+                        LLVMBuildAlloca(
+                            builder,
+                            LLVMArrayType2(ty(Type::Integer(8)), bytes),
+                            UNNAMED,
+                        ),
+                        align,
+                    )
+                }
+                Recipe::LoadLike { model, address, align } => aligned(
+                    LLVMBuildLoad2(builder, LLVMTypeOf(value(model)), value(address), UNNAMED),
+                    align,
+                ),
+                Recipe::Store { value: stored, address, align } => {
+                    aligned(LLVMBuildStore(builder, value(stored), value(address)), align)
+                }
+                Recipe::Move { to, from, bytes, align } => {
+                    LLVMBuildMemMove(builder, value(to), align, value(from), align, long(bytes))
+                }
+                Recipe::Fence(ordering, scope) => {
+                    let (ordering, scope) = (
+                        vocabulary::atomic_ordering(ordering),
+                        vocabulary::scope_id(context, scope),
+                    );
+                    LLVMBuildFenceSyncScope(builder, ordering, scope, UNNAMED)
+                }
+                Recipe::Asm { ref text, ref constraints, ref operands, ty: result } => {
+                    let mut operands: Vec<_> = operands.iter().copied().map(value).collect();
+                    let mut types: Vec<_> =
+                        operands.iter().map(|&operand| LLVMTypeOf(operand)).collect();
+                    let count = operands.len() as u32;
+                    let signature = LLVMFunctionType(ty(result), types.as_mut_ptr(), count, 0);
+                    let asm = LLVMGetInlineAsm(
+                        signature,
+                        text.as_ptr().cast(),
+                        text.len(),
+                        constraints.as_ptr().cast(),
+                        constraints.len(),
+                        true.into(),
+                        false.into(),
+                        LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
+                        false.into(),
+                    );
+                    LLVMBuildCall2(builder, signature, asm, operands.as_mut_ptr(), count, UNNAMED)
+                }
+            }
+        }
+    }
+}

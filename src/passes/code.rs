@@ -1,0 +1,51 @@
+//! All that the drivers need of LLVM. `src/llvm/ir/` supplies it.
+
+use crate::ir::{Edit, Function, Names, Remark, Trial};
+
+/// Chooses among `-pass-remarks`, `-pass-remarks-missed` and `-pass-remarks-analysis`.
+#[derive(Clone, Copy)]
+pub enum RemarkKind {
+    Changed,
+    /// What stopped a change.
+    Missed,
+    /// A fact about the code.
+    Noted,
+}
+
+/// What a function is compiled for, and from.
+#[derive(Clone, Copy)]
+pub struct Target {
+    /// The GPU's number, such as 90.
+    pub sm: u32,
+    /// clang has marked its module as CUDA.
+    pub is_cuda: bool,
+}
+
+/// One function, as its host holds it. Values are those of its last snapshot.
+pub trait Code {
+    fn name(&self) -> String;
+    fn is_kernel(&self) -> bool;
+    fn is_for_nvptx(&self) -> bool;
+    fn is_optnone(&self) -> bool;
+    fn target(&self) -> Target;
+
+    /// Asks `-opt-bisect-limit`, which counts each question.
+    fn host_allows(&self, pass: &str) -> bool;
+    fn wants_remarks(&self, pass: &str) -> bool;
+    fn remark(&self, pass: &str, kind: RemarkKind, remark: &Remark);
+    /// A warning or an error of the host's.
+    fn diagnose(&self, message: &str, is_error: bool);
+
+    fn snapshot(&mut self) -> Function;
+    fn names(&self, snapshot: &Function) -> Names;
+    fn apply(&mut self, edits: &[Edit]);
+    /// Applies the edits to a copy, and asks LLVM's verifier about that.
+    fn rehearse(&mut self, edits: &[Edit]) -> Result<(), String>;
+
+    /// A copy, whose values have the same numbers. None if the function cannot be copied.
+    fn start_trial(&mut self) -> Option<Trial>;
+    /// Edits a copy, and returns its new snapshot.
+    fn continue_trial(&mut self, trial: Trial, edits: &[Edit]) -> Function;
+    /// Deletes the copies.
+    fn end_trials(&mut self);
+}
