@@ -7,7 +7,8 @@ use std::process::{Command, ExitCode};
 /// llvm-sys reads the same variable, so both always agree on one LLVM.
 const PREFIX_VARIABLE: &str = "LLVM_SYS_221_PREFIX";
 const BRIDGE: &str = "src/llvm/bridge.rs";
-const SHIM: [&str; 5] = [
+const SHIM: [&str; 6] = [
+    "plugin/constants.cpp",
     "plugin/codegen.cpp",
     "plugin/ir.cpp",
     "plugin/machine.cpp",

@@ -3,7 +3,6 @@
 #include "bridge.h"
 
 #include "llvm/ADT/StringSet.h"
-#include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Constants.h"
@@ -11,9 +10,9 @@
 #include "llvm/IR/GetElementPtrTypeIterator.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/OptBisect.h"
-#include "llvm/Support/NVPTXAddrSpace.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Local.h"
@@ -29,6 +28,7 @@ InstructionFacts instruction_facts(const Instruction &I) {
   Facts.has_side_effects = I.mayHaveSideEffects() || I.isEHPad();
   Facts.reads_memory = I.mayReadFromMemory();
   Facts.is_ordered = I.isVolatile() || I.isAtomic();
+  Facts.is_invariant = I.hasMetadata(LLVMContext::MD_invariant_load);
   if (MDNode *Loop = I.getMetadata(LLVMContext::MD_loop))
     Facts.loop_must_progress = findOptionMDForLoopID(Loop, "llvm.loop.mustprogress");
   const DataLayout &DL = I.getDataLayout();
@@ -48,6 +48,10 @@ InstructionFacts instruction_facts(const Instruction &I) {
             cast<Constant>(Index.getOperand())->getUniqueInteger().getZExtValue());
     }
   if (const auto *Call = dyn_cast<CallBase>(&I)) {
+    if (const auto *Bytes = dyn_cast<MemIntrinsic>(Call))
+      Facts.align = Bytes->getDestAlign().valueOrOne().value();
+    if (const auto *Copy = dyn_cast<MemTransferInst>(Call))
+      Facts.align = std::min<uint32_t>(Facts.align, Copy->getSourceAlign().valueOrOne().value());
     Facts.is_convergent = Call->isConvergent();
     Facts.adds_no_divergence = Call->hasFnAttr(Attribute::NoDivergenceSource);
     if (const auto *Asm = dyn_cast<InlineAsm>(Call->getCalledOperand()))
@@ -56,59 +60,29 @@ InstructionFacts instruction_facts(const Instruction &I) {
   return Facts;
 }
 
-static bool holdsSharedAddress(const Constant *Initial) {
-  SmallVector<const Constant *> Pending{Initial};
-  SmallPtrSet<const Value *, 8> Seen;
-  while (!Pending.empty()) {
-    const Constant *Part = Pending.pop_back_val();
-    if (const auto *Global = dyn_cast<GlobalValue>(Part)) {
-      if (Global->getAddressSpace() == NVPTXAS::ADDRESS_SPACE_SHARED)
-        return true;
-      continue;
-    }
-    for (const Value *Operand : Part->operands())
-      if (isa<Constant>(Operand) && !isa<ConstantData>(Operand) && Seen.insert(Operand).second)
-        Pending.push_back(cast<Constant>(Operand));
-  }
-  return false;
-}
-
-VariableFacts variable_facts(const GlobalVariable &GV) {
-  Type *Ty = GV.getValueType();
-  return {Ty->isSized() ? GV.getDataLayout().getTypeAllocSize(Ty).getKnownMinValue() : 0,
-          GV.isConstant() && GV.hasLocalLinkage() && GV.hasDefinitiveInitializer(),
-          GV.hasInitializer() && holdsSharedAddress(GV.getInitializer())};
-}
-
-bool constant_offset(const Function &F, const Value &Pointer, int64_t &Offset) {
-  if (!Pointer.getType()->isPointerTy())
-    return false;
-  const DataLayout &DL = F.getDataLayout();
-  APInt Sum(DL.getIndexTypeSizeInBits(Pointer.getType()), 0);
-  const Value *Base = Pointer.stripAndAccumulateConstantOffsets(DL, Sum, /*AllowNonInbounds=*/true);
-  Offset = Sum.getSExtValue();
-  return isa<GlobalVariable>(Base);
-}
-
 rust::String gpu_of(const TargetMachine &TM) { return toRust(TM.getTargetCPU()); }
 
-Value *integer(Type *Ty, int64_t Number) {
-  return ConstantInt::get(Ty, APInt(64, Number).sextOrTrunc(Ty->getScalarSizeInBits()));
+bool by_value_layout(const Function &F, uint32_t Index, uint64_t &Bytes, uint32_t &Align) {
+  Type *Ty = F.getParamByValType(Index);
+  if (!Ty)
+    return false;
+  Bytes = F.getDataLayout().getTypeAllocSize(Ty);
+  Align = F.getParamAlign(Index).value_or(F.getDataLayout().getABITypeAlign(Ty)).value();
+  return true;
 }
 
-Value *contents(GlobalVariable *GV, uint64_t Offset, Type *Ty) {
-  Constant *Found =
-      ConstantFoldLoadFromConst(GV->getInitializer(), Ty, APInt(64, Offset), GV->getDataLayout());
-  return Found ? Found : UndefValue::get(Ty);
+void drop_flags(Instruction *I) {
+  I->dropPoisonGeneratingFlags();
+  I->setMetadata(LLVMContext::MD_invariant_load, nullptr);
 }
 
-void clear_if_unused(GlobalVariable *GV) {
-  GV->removeDeadConstantUsers();
-  if (GV->use_empty())
-    GV->setInitializer(Constant::getNullValue(GV->getValueType()));
+void copy_manner(Instruction *New, const Instruction *Old) {
+  auto *Load = cast<LoadInst>(New);
+  const auto *Model = cast<LoadInst>(Old);
+  Load->setVolatile(Model->isVolatile());
+  Load->setAtomic(Model->getOrdering(), Model->getSyncScopeID());
+  copyMetadataForLoad(*Load, *Model);
 }
-
-void drop_flags(Instruction *I) { I->dropPoisonGeneratingFlags(); }
 
 void erase_instructions(rust::Slice<const size_t> Addresses) {
   auto Dead = map_range(Addresses, [](size_t At) { return reinterpret_cast<Instruction *>(At); });
@@ -191,8 +165,8 @@ void emit_remark(const Function &F, const Value *Where, const Remark &R) {
     emit<OptimizationRemarkAnalysis>(F, At, R);
 }
 
-void diagnose(const Function &F, rust::Str Message, bool IsError) {
-  F.getContext().diagnose(
+void diagnose(const Module &M, rust::Str Message, bool IsError) {
+  M.getContext().diagnose(
       DiagnosticInfoGeneric(Twine(fromRust(Message)), IsError ? DS_Error : DS_Warning));
 }
 

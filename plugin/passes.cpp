@@ -55,11 +55,11 @@ std::list<Flag> Flags = [] {
 thread_local const SessionScope *CurrentScope = nullptr;
 
 Unit unitOf(Function &F, const TargetMachine *TM = nullptr) {
-  return {{reinterpret_cast<size_t>(&F)}, TM};
+  return {{reinterpret_cast<size_t>(&F)}, nullptr, TM};
 }
 
 Unit unitOf(Module &M, const TargetMachine *TM = nullptr) {
-  Unit Whole{{}, TM};
+  Unit Whole{{}, &M, TM};
   for (Function &F : M)
     if (!F.isDeclaration())
       Whole.definitions.push_back(reinterpret_cast<size_t>(&F));

@@ -60,13 +60,10 @@ private:
 // ir.cpp
 
 InstructionFacts instruction_facts(const llvm::Instruction &I);
-VariableFacts variable_facts(const llvm::GlobalVariable &GV);
-bool constant_offset(const llvm::Function &F, const llvm::Value &Pointer, int64_t &Offset);
 rust::String gpu_of(const llvm::TargetMachine &TM);
-llvm::Value *integer(llvm::Type *Ty, int64_t Number);
-llvm::Value *contents(llvm::GlobalVariable *GV, uint64_t Offset, llvm::Type *Ty);
-void clear_if_unused(llvm::GlobalVariable *GV);
+bool by_value_layout(const llvm::Function &F, uint32_t Index, uint64_t &Bytes, uint32_t &Align);
 void drop_flags(llvm::Instruction *I);
+void copy_manner(llvm::Instruction *New, const llvm::Instruction *Old);
 void erase_instructions(rust::Slice<const size_t> Addresses);
 void branch_always(llvm::BasicBlock *From, llvm::BasicBlock *To);
 void bypass_if_empty(llvm::BasicBlock *Block);
@@ -76,9 +73,20 @@ void remove_unreachable_blocks(llvm::Function &F);
 bool host_allows(const llvm::Function &F, rust::Str Pass);
 bool wants_remarks(const llvm::Function &F, rust::Str Pass);
 void emit_remark(const llvm::Function &F, const llvm::Value *At, const Remark &R);
-void diagnose(const llvm::Function &F, rust::Str Message, bool IsError);
+void diagnose(const llvm::Module &M, rust::Str Message, bool IsError);
 rust::String short_name(rust::Str Symbol);
 rust::String demangled(rust::Str Symbol);
+
+// constants.cpp
+
+VariableFacts variable_facts(const llvm::GlobalVariable &GV);
+bool constant_offset(const llvm::Function &F, const llvm::Value &Pointer, int64_t &Offset);
+llvm::Value *integer(llvm::Type *Ty, int64_t Number);
+llvm::Value *contents(llvm::GlobalVariable *GV, uint64_t Offset, llvm::Type *Ty);
+void clear_if_unused(llvm::GlobalVariable *GV);
+bool has_odd_signature(const llvm::Function &F);
+uint8_t signs_of_zeros(const llvm::Value &V);
+void spell_out(llvm::GlobalVariable *GV);
 
 // mechanisms.cpp
 

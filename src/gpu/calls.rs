@@ -77,7 +77,9 @@ pub enum MemoryCall {
     /// Makes the contents of a stack slot undefined.
     Lifetime,
     Fill,
-    Copy,
+    Copy {
+        may_overlap: bool,
+    },
 }
 
 impl Behaviour {
@@ -92,7 +94,9 @@ impl Behaviour {
                 ["lifetime", ..] => Some(MemoryCall::Lifetime),
                 [_, "element", ..] => None,
                 ["memset", ..] => Some(MemoryCall::Fill),
-                ["memcpy" | "memmove", ..] => Some(MemoryCall::Copy),
+                [word @ ("memcpy" | "memmove"), ..] => {
+                    Some(MemoryCall::Copy { may_overlap: word == "memmove" })
+                }
                 _ => None,
             },
             sets_carry: false,

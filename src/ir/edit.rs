@@ -13,7 +13,7 @@ pub enum Edit {
         before: Value,
         recipe: Recipe,
     },
-    /// Gives every use of a value to another, and so does every later edit that names it.
+    /// Gives the uses of a value to another, but for that one's own. Later edits get the new one too.
     Replace {
         old: Value,
         new: Value,
@@ -25,7 +25,7 @@ pub enum Edit {
     },
     /// It stays as a place to make values before, until the last edit or a final one.
     Erase(Value),
-    /// Takes `nsw`, `nuw` and all other promises off an instruction.
+    /// Takes `nsw`, `nuw`, `!invariant.load` and such promises off an instruction.
     DropFlags(Value),
     SetOrdering(Value, Ordering),
     /// Records a level as metadata; a call that is not divergent becomes `nodivergencesource`.
@@ -141,9 +141,10 @@ pub enum Recipe {
         bytes: u64,
         align: u32,
     },
-    /// Of another value's type.
+    /// With the order and the metadata of another load, and with its type unless one is given.
     LoadLike {
         model: Value,
+        ty: Option<Type>,
         address: Value,
         align: u32,
     },
@@ -156,16 +157,30 @@ pub enum Recipe {
     Move {
         to: Value,
         from: Value,
-        bytes: u64,
+        bytes: Value,
         align: u32,
+        is_volatile: bool,
     },
     Fence(Ordering, Scope),
-    /// Inline asm with one result, and with effects on memory.
+    /// Inline asm with one result. It has side effects if its constraints clobber memory.
     Asm {
         text: String,
         constraints: String,
         operands: Vec<Value>,
         ty: Type,
+    },
+    /// By its name without types, and with the types that choose among its overloads.
+    Intrinsic {
+        name: &'static str,
+        overloads: Vec<Type>,
+        operands: Vec<Value>,
+        ty: Type,
+    },
+    Lane(Value, u32),
+    WithLane {
+        vector: Value,
+        lane: u32,
+        value: Value,
     },
 }
 
@@ -175,15 +190,21 @@ impl Recipe {
             Recipe::Integer(..) | Recipe::Initial(_) | Recipe::Slot { .. } | Recipe::Fence(..) => {
                 vec![]
             }
-            Recipe::Contents { load: a, .. } | Recipe::Cast(_, a, _) | Recipe::Freeze(a) => vec![a],
+            Recipe::Contents { load: a, .. }
+            | Recipe::Cast(_, a, _)
+            | Recipe::Freeze(a)
+            | Recipe::Lane(a, _) => vec![a],
             Recipe::Binary(_, a, b)
             | Recipe::Compare(_, a, b)
             | Recipe::Offset(a, b)
             | Recipe::LoadLike { model: a, address: b, .. }
             | Recipe::Store { value: a, address: b, .. }
-            | Recipe::Move { to: a, from: b, .. } => vec![a, b],
+            | Recipe::WithLane { vector: a, value: b, .. } => vec![a, b],
+            Recipe::Move { to, from, bytes, .. } => vec![to, from, bytes],
             Recipe::Select { condition, if_true, if_false } => vec![condition, if_true, if_false],
-            Recipe::Asm { ref operands, .. } => operands.clone(),
+            Recipe::Asm { ref operands, .. } | Recipe::Intrinsic { ref operands, .. } => {
+                operands.clone()
+            }
         }
     }
 }
@@ -192,6 +213,8 @@ impl Recipe {
 pub enum Cast {
     /// Between integers, of any two widths.
     Resize { signed: bool },
+    /// From an integer to a float, or back, or between floats.
+    Convert { signed: bool },
     /// Between types of one size, or between a pointer and an integer, or between address spaces.
     Reinterpret,
 }

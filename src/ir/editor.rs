@@ -44,6 +44,24 @@ impl<'a> Editor<'a> {
         self.edit(Edit::Erase(old));
     }
 
+    /// Makes some instructions read `to` wherever they read `from`.
+    pub fn redirect(&mut self, from: Value, users: &[Value], to: Value) {
+        for &user in users {
+            for (index, &operand) in self.function[user].operands.iter().enumerate() {
+                if operand == from {
+                    self.edit(Edit::SetOperand { user, index, to });
+                }
+            }
+        }
+    }
+
+    /// Makes an instruction read a frozen copy of one operand, which hides from LLVM what that is.
+    pub fn freeze_operand(&mut self, user: Value, index: usize) {
+        let operand = self.function[user].operands[index];
+        let to = self.before(user).make(Recipe::Freeze(operand));
+        self.edit(Edit::SetOperand { user, index, to });
+    }
+
     /// Makes values, whose instructions go in turn before one of the snapshot's.
     pub fn before(&mut self, place: Value) -> Builder<'_, 'a> {
         Builder { editor: self, place }
@@ -73,11 +91,17 @@ impl Builder<'_, '_> {
 
     pub fn make(&mut self, recipe: Recipe) -> Value {
         let ty = match recipe {
-            Recipe::Integer(ty, _) | Recipe::Cast(_, _, ty) | Recipe::Asm { ty, .. } => ty,
+            Recipe::Integer(ty, _)
+            | Recipe::Cast(_, _, ty)
+            | Recipe::Asm { ty, .. }
+            | Recipe::Intrinsic { ty, .. }
+            | Recipe::LoadLike { ty: Some(ty), .. } => ty,
+            Recipe::Lane(vector, _) => self.type_of(vector).scalar(),
             Recipe::Contents { load: like, .. }
             | Recipe::Binary(_, like, _)
             | Recipe::Select { if_true: like, .. }
             | Recipe::Freeze(like)
+            | Recipe::WithLane { vector: like, .. }
             | Recipe::Offset(like, _)
             | Recipe::LoadLike { model: like, .. } => self.type_of(like),
             Recipe::Compare(_, left, _) => self.type_of(left).with_scalar(Type::BOOL),
@@ -114,6 +138,32 @@ impl Builder<'_, '_> {
 
     pub fn resize(&mut self, value: Value, ty: Type, signed: bool) -> Value {
         self.make(Recipe::Cast(Cast::Resize { signed }, value, ty))
+    }
+
+    pub fn convert(&mut self, value: Value, ty: Type, signed: bool) -> Value {
+        if self.type_of(value) == ty {
+            value
+        } else {
+            self.make(Recipe::Cast(Cast::Convert { signed }, value, ty))
+        }
+    }
+
+    /// Applies `each` to some scalars, or to each lane of some vectors, of the result's type.
+    pub fn by_lanes<const N: usize>(
+        &mut self,
+        operands: [Value; N],
+        each: fn(&mut Self, [Value; N]) -> Value,
+    ) -> Value {
+        let Type::Vector { lanes, .. } = self.type_of(operands[0]) else {
+            return each(self, operands);
+        };
+        let mut vector = operands[0];
+        for lane in 0..lanes {
+            let scalars = operands.map(|operand| self.make(Recipe::Lane(operand, lane)));
+            let value = each(self, scalars);
+            vector = self.make(Recipe::WithLane { vector, lane, value });
+        }
+        vector
     }
 
     pub fn reinterpret(&mut self, value: Value, ty: Type) -> Value {

@@ -42,15 +42,44 @@ pub struct ValueData {
     pub block: Option<Block>,
     /// Writes memory, may unwind or may not return.
     pub has_side_effects: bool,
+    pub math: FastMath,
+}
+
+impl ValueData {
+    /// One with no operands, that is in no block.
+    pub fn new(op: Op, ty: Type) -> ValueData {
+        ValueData {
+            op,
+            ty,
+            operands: SmallVec::new(),
+            block: None,
+            has_side_effects: false,
+            math: FastMath::default(),
+        }
+    }
+}
+
+/// How a `byval` argument lies in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub bytes: u64,
+    pub align: u32,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct VariableData {
     pub bytes: u64,
+    pub align: u32,
     /// Constant and internal, so that its initial value is all that anything ever reads.
     pub is_private_constant: bool,
     /// Its initial value holds the address of a shared variable.
     pub holds_shared_address: bool,
+    /// It holds an address in an integer that is too narrow for it, beside other data.
+    pub holds_cut_address: bool,
+    /// It is not all zeros, and has an integer or a vector that does not fill the bytes set aside for it.
+    pub has_padded_part: bool,
+    /// It is one `half` or `bfloat`, and not zero.
+    pub is_narrow_float: bool,
 }
 
 pub struct Function {
@@ -68,6 +97,10 @@ pub struct Function {
     /// Each block's instructions, as numbers of values.
     pub blocks: IndexVec<Block, Range<usize>>,
     pub variables: IndexVec<Variable, VariableData>,
+    /// Of each argument that is `byval`.
+    pub layouts: Vec<Option<Layout>>,
+    /// A parameter or the result is a vector or an aggregate with integers that do not fill whole bytes.
+    pub has_odd_signature: bool,
 }
 
 impl Function {
@@ -125,6 +158,12 @@ impl Function {
             }
         }
         users
+    }
+
+    /// Whether it calls the intrinsic of this name, for any types.
+    pub fn calls(&self, value: Value, intrinsic: &str) -> bool {
+        let types = self.intrinsic(value).and_then(|name| name.strip_prefix(intrinsic));
+        types.is_some_and(|types| types.is_empty() || types.starts_with('.'))
     }
 
     pub fn integer(&self, value: Value) -> Option<i64> {

@@ -123,10 +123,35 @@ pub enum Callee {
 pub struct Call {
     pub callee: Rc<Callee>,
     pub behaviour: Behaviour,
+    /// Where it fills or copies memory, the least alignment of its pointers.
+    pub align: u32,
     pub is_convergent: bool,
     pub reads_memory: bool,
     /// Marked `nodivergencesource`.
     pub adds_no_divergence: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Computation {
+    FloatToInteger {
+        signed: bool,
+    },
+    IntegerToFloat {
+        signed: bool,
+    },
+    /// `fcmp` by `<` or by `>`, whatever it says of NaNs.
+    FloatOrder {
+        is_less: bool,
+    },
+    FloatRemainder,
+    Other,
+}
+
+/// Some of an instruction's fast-math flags.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct FastMath {
+    pub may_approximate: bool,
+    pub ignores_sign_of_zero: bool,
 }
 
 /// Of a load or a store.
@@ -136,6 +161,8 @@ pub struct Access {
     pub align: u32,
     /// Volatile or atomic.
     pub is_ordered: bool,
+    /// Marked `!invariant.load`.
+    pub is_invariant: bool,
 }
 
 /// What an `alloca` reserves.
@@ -221,6 +248,11 @@ pub enum Op {
     Argument(Passing),
     /// An integer of up to 64 bits, sign-extended.
     Integer(i64),
+    /// A floating-point zero, or a vector of them; with which signs occur.
+    Zero {
+        has_plus: bool,
+        has_minus: bool,
+    },
     /// `undef` or `poison`.
     Undefined,
     Address(Address),
@@ -245,7 +277,7 @@ pub enum Op {
     /// `insertelement`, `insertvalue` or `shufflevector`, which may start from an undefined value.
     Assemble,
     /// Any other function of the operands alone.
-    Compute,
+    Compute(Computation),
     Alloca(Slot),
     Load(Access),
     /// Of operand 0, to operand 1.
@@ -259,6 +291,8 @@ pub enum Op {
         loop_must_progress: bool,
     },
     Return,
-    /// `unreachable`, `va_arg`, exception handling.
+    /// `va_arg`.
+    NextArgument,
+    /// `unreachable`, exception handling.
     Other,
 }

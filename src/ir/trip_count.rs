@@ -228,13 +228,7 @@ mod tests {
     /// Every 4-bit counter, against running it.
     #[test]
     fn verdicts_match_execution() {
-        let integer = |number| ValueData {
-            op: Op::Integer(number),
-            ty: Type::Integer(BITS),
-            operands: Default::default(),
-            block: None,
-            has_side_effects: false,
-        };
+        let integer = |number| ValueData::new(Op::Integer(number), Type::Integer(BITS));
         let function = Function {
             name: String::new(),
             is_kernel: false,
@@ -245,6 +239,8 @@ mod tests {
             values: (-8..8).map(integer).collect(),
             blocks: IndexVec::new(),
             variables: IndexVec::new(),
+            layouts: vec![],
+            has_odd_signature: false,
         };
         let constant = |number: i64| Value::new((number + 8) as usize);
         let strict =

@@ -21,14 +21,21 @@ mod ffi {
     struct Unit {
         /// The functions' addresses.
         definitions: Vec<usize>,
+        /// Null for one function.
+        module: *mut Module,
         /// Null outside code generation.
         target: *const TargetMachine,
     }
 
+    /// As `ir::VariableData` describes them.
     struct VariableFacts {
         bytes: u64,
+        align: u32,
         is_private_constant: bool,
         holds_shared_address: bool,
+        holds_cut_address: bool,
+        has_padded_part: bool,
+        is_narrow_float: bool,
     }
 
     struct InstructionFacts {
@@ -44,7 +51,10 @@ mod ffi {
         loop_must_progress: bool,
         /// The size of a load, a store or a static `alloca`.
         bytes: u64,
+        /// The least alignment of the pointers of a call that fills or copies memory.
+        align: u32,
         is_static: bool,
+        is_invariant: bool,
         /// The bytes that each index of a `getelementptr` counts in; 0 for a field's number.
         index_scales: Vec<i64>,
         /// The offsets of those fields, together.
@@ -205,7 +215,22 @@ mod ffi {
         unsafe fn contents(variable: *mut GlobalVariable, offset: u64, ty: *mut Type)
         -> *mut Value;
         unsafe fn clear_if_unused(variable: *mut GlobalVariable);
+        /// Gives a variable the same initial value as a structure of bytes and addresses.
+        unsafe fn spell_out(variable: *mut GlobalVariable);
+        /// Takes off the flags that promise something, and `!invariant.load`.
         unsafe fn drop_flags(instruction: *mut Instruction);
+        /// Gives a load the order of another, and the metadata that holds for its type too.
+        unsafe fn copy_manner(load: *mut Instruction, model: *const Instruction);
+        /// If a constant is all floating-point zeros: 1 if one is positive, plus 2 if one is negative.
+        fn signs_of_zeros(constant: &Value) -> u8;
+        /// False if the argument is not `byval`.
+        fn by_value_layout(
+            function: &Function,
+            index: u32,
+            bytes: &mut u64,
+            align: &mut u32,
+        ) -> bool;
+        fn has_odd_signature(function: &Function) -> bool;
         /// Rewrites their debug records where it can, in the order given, and then erases them.
         unsafe fn erase_instructions(addresses: &[usize]);
         /// Replaces a terminator. `to` must be a successor already, or else have no phis.
@@ -232,7 +257,7 @@ mod ffi {
         fn wants_remarks(function: &Function, pass: &str) -> bool;
         /// `at` is a value of the function, or null.
         unsafe fn emit_remark(function: &Function, at: *const Value, remark: &Remark);
-        fn diagnose(function: &Function, message: &str, is_error: bool);
+        fn diagnose(module: &Module, message: &str, is_error: bool);
 
         fn short_name(symbol: &str) -> String;
         fn demangled(symbol: &str) -> String;

@@ -34,13 +34,9 @@ impl<'a> FunctionHandle<'a> {
         self.0.get_call_conventions() == LLVMCallConv::LLVMPTXKernelCallConv as u32
     }
 
-    /// Triton writes no triple, so a module without one counts.
-    pub fn is_for_nvptx(self) -> bool {
-        // SAFETY: passes see only functions in a module, whose triple is a C string that it owns.
-        let triple = unsafe {
-            std::ffi::CStr::from_ptr(LLVMGetTarget(LLVMGetGlobalParent(self.0.as_value_ref())))
-        };
-        triple.is_empty() || triple.to_bytes().starts_with(b"nvptx")
+    pub fn module(self) -> &'a bridge::Module {
+        // SAFETY: passes see only functions in a module, which outlives them.
+        unsafe { &*LLVMGetGlobalParent(self.0.as_value_ref()).cast() }
     }
 
     pub fn module_has_flag(self, name: &str) -> bool {
@@ -59,6 +55,15 @@ impl<'a> FunctionHandle<'a> {
         let attribute = self.0.get_string_attribute(AttributeLoc::Function, name)?;
         Some(attribute.get_string_value().to_string_lossy().into_owned())
     }
+}
+
+/// Triton writes no triple, so a module without one counts.
+pub fn is_nvptx(module: &bridge::Module) -> bool {
+    // SAFETY: the C API's reference is the address, and the triple is a C string that the module owns.
+    let triple = unsafe {
+        std::ffi::CStr::from_ptr(LLVMGetTarget(std::ptr::from_ref(module).cast_mut().cast()))
+    };
+    triple.is_empty() || triple.to_bytes().starts_with(b"nvptx")
 }
 
 /// The calls of an intrinsic, which nothing else can use.

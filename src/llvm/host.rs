@@ -14,12 +14,12 @@ use once_cell::sync::Lazy;
 use super::bridge::{self, FlagSpec, MachineView, Unit};
 use super::handle::FunctionHandle;
 use super::input::LLVM_MAJOR;
-use super::ir::LlvmCode;
+use super::ir::{LlvmCode, LlvmData};
 use super::machine;
 use crate::options::Options;
 use crate::options::tuning::Tuning;
 use crate::passes::pipeline::{self, Element, PRINTERS};
-use crate::passes::{Session, Stage, ir_stage, lock};
+use crate::passes::{self, Session, Stage, ir_stage, lock};
 
 /// `llvm::PassPluginLibraryInfo`: a version and four pointers, which the shim fills in.
 #[repr(C)]
@@ -126,15 +126,20 @@ pub fn analysis_name(slot: usize) -> &'static str {
 impl Unit {
     /// # Safety
     /// Its pointers must be live for as long as the result is.
-    unsafe fn functions(&self) -> Vec<LlvmCode<'_>> {
+    unsafe fn open(&self) -> passes::Unit<'_, LlvmCode<'_>> {
         // SAFETY: by the caller's promise.
-        let code = |&at: &usize| unsafe {
-            LlvmCode::new(
-                FunctionHandle::new(&*(at as *const bridge::Function)),
-                self.target.as_ref(),
-            )
-        };
-        self.definitions.iter().map(code).collect()
+        unsafe {
+            let code = |&at: &usize| {
+                LlvmCode::new(
+                    FunctionHandle::new(&*(at as *const bridge::Function)),
+                    self.target.as_ref(),
+                )
+            };
+            passes::Unit {
+                functions: self.definitions.iter().map(code).collect(),
+                data: self.module.as_ref().map(|module| Box::new(LlvmData::new(module)) as _),
+            }
+        }
     }
 }
 
@@ -142,13 +147,12 @@ impl Unit {
 /// This and the next two must be given a unit that is live, and that the host lets them use.
 pub unsafe fn run_pipeline_element(session: &Session, name: &str, unit: &Unit) -> bool {
     // SAFETY: by the caller's promise.
-    Element::named(name)
-        .is_some_and(|element| element.run(session, &mut unsafe { unit.functions() }))
+    Element::named(name).is_some_and(|element| element.run(session, &mut unsafe { unit.open() }))
 }
 
 pub unsafe fn describe(session: &Session, slot: usize, unit: &Unit) -> String {
     // SAFETY: by the caller's promise.
-    PRINTERS[slot].describe(session, &mut unsafe { unit.functions() })
+    PRINTERS[slot].describe(session, &mut unsafe { unit.open() }.functions)
 }
 
 pub unsafe fn run_ir_stage(
@@ -158,16 +162,11 @@ pub unsafe fn run_ir_stage(
     unit: &Unit,
 ) -> bool {
     // SAFETY: by the caller's promise.
-    let functions = &mut unsafe { unit.functions() };
+    let unit = &mut unsafe { unit.open() };
     if is_optimising && !is_late {
-        Element::Check.run(session, functions);
+        Element::Check.run(session, unit);
     }
-    ir_stage::run(
-        session,
-        if is_late { Stage::LateIr } else { Stage::Ir },
-        is_optimising,
-        functions,
-    )
+    ir_stage::run(session, if is_late { Stage::LateIr } else { Stage::Ir }, is_optimising, unit)
 }
 
 pub fn runs_machine_stage(session: &Session, is_ssa: bool) -> bool {

@@ -131,6 +131,17 @@ choice! {
 }
 
 choice! {
+    /// What `atomicrmw seq_cst` means.
+    Sequential {
+        Auto = "auto",
+        /// What the IR says.
+        Ordered = "ordered",
+        /// Relaxed, and for the device: what llc prints.
+        Relaxed = "relaxed",
+    }
+}
+
+choice! {
     /// Where a test makes Heddle fail.
     Fault {
         Ir = "ir",
@@ -210,8 +221,28 @@ options! {
     adce_remove_loops: bool = true,
     /// Remove the stack slots that nothing live reads, and all that is stored in them.
     dead_slots: bool = true,
-    /// Put fences around acquire and release `atomicrmw`, which LLVM 22 prints as relaxed.
+    /// Put fences around an ordered `atomicrmw`, which LLVM 22 prints as relaxed.
     atomic_fences: bool = true,
+    /// Print the scope of an `atomicrmw`, which LLVM 22 leaves out.
+    atomic_scopes: bool = true,
+    /// What `atomicrmw seq_cst` means. `auto` takes it for CUDA's relaxed `atomicAdd` in a module that clang marked as CUDA.
+    seq_cst: Sequential = Sequential::Auto,
+    /// Replace constant tables of shared addresses by code.
+    shared_tables: bool = true,
+    /// Keep LLVM 22 from taking apart an index of under 32 bits that may wrap round.
+    guard_indices: bool = true,
+    /// Keep it from writing to a kernel's parameters in place, and warn of parameters that it passes wrongly.
+    guard_parameters: bool = true,
+    /// Keep it from misprinting the initial values of variables.
+    guard_variables: bool = true,
+    /// Keep it from turning a large load and store into a wrong copy, and from dropping a `memmove`.
+    guard_copies: bool = true,
+    /// Keep it from miscompiling accesses of `i1`, masked loads and volatile loads.
+    guard_accesses: bool = true,
+    /// Keep it from miscompiling shifts.
+    guard_shifts: bool = true,
+    /// Keep it from miscompiling `frem`, conversions, `ldexp` and choices of zero.
+    guard_floats: bool = true,
 
     /// Reassociate short integer recurrences, so that the carried value enters last.
     reassociate: bool = true,

@@ -1,6 +1,6 @@
 //! All that the drivers need of LLVM. `src/llvm/ir/` supplies it.
 
-use crate::ir::{Edit, Function, Names, Remark, Trial};
+use crate::ir::{Edit, Function, Names, Remark, Trial, VariableData};
 
 /// Chooses among `-pass-remarks`, `-pass-remarks-missed` and `-pass-remarks-analysis`.
 #[derive(Clone, Copy)]
@@ -48,4 +48,20 @@ pub trait Code {
     fn continue_trial(&mut self, trial: Trial, edits: &[Edit]) -> Function;
     /// Deletes the copies.
     fn end_trials(&mut self);
+}
+
+/// A module's global variables, as its host holds them.
+pub trait Data {
+    /// Each with its name.
+    fn variables(&self) -> Vec<(String, VariableData)>;
+    /// Rewrites an initial value as plain bytes and addresses.
+    fn spell_out(&mut self, index: usize);
+    fn diagnose(&self, message: &str, is_error: bool);
+}
+
+/// What a host's pass runs on.
+pub struct Unit<'a, C> {
+    pub functions: Vec<C>,
+    /// None where the host gives one function at a time.
+    pub data: Option<Box<dyn Data + 'a>>,
 }

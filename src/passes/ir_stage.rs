@@ -5,8 +5,8 @@
 
 use std::rc::Rc;
 
-use super::table::Entry;
-use super::{Code, Pass, RemarkKind, Session, Stage, Target};
+use super::table::{Entry, IrEntry};
+use super::{Code, Pass, RemarkKind, Session, Stage, Target, Unit};
 use crate::graph::Cfg;
 use crate::ir::{Edit, Editor, Function, Recipe, Remark, Step, Trial, Value};
 use crate::options::{Fault, Options};
@@ -35,6 +35,11 @@ impl Job<'_> {
         self.code.remark(self.pass.name, RemarkKind::Noted, &Remark { name, at, message });
     }
 
+    /// Tells of wrong code that cannot be mended.
+    pub fn warn(&self, problem: &str) {
+        self.code.diagnose(&format!("heddle: in '{}': {problem}", self.code.name()), false);
+    }
+
     /// Makes a copy of the function. It is deleted after the pass, unless an edit adopts it.
     pub fn start_trial(&mut self) -> Option<Trial> {
         self.code.start_trial()
@@ -52,25 +57,40 @@ pub fn run(
     session: &Session,
     stage: Stage,
     is_optimising: bool,
-    functions: &mut [impl Code],
+    unit: &mut Unit<impl Code>,
 ) -> bool {
-    let mut changed = false;
-    for code in functions {
-        let Some(mut subject) = Subject::new(session, code) else { continue };
-        for pass in stage.passes().filter(|pass| is_optimising || pass.is_required()) {
-            if stage.is_on(&subject.options) && pass.is_on(&subject.options) {
-                changed |= subject.run(pass);
-            }
-        }
-    }
-    changed
+    let passes: Vec<&Pass> =
+        stage.passes().filter(|pass| is_optimising || pass.is_required()).collect();
+    run_passes(session, &passes, unit, |pass, options| stage.is_on(options) && pass.is_on(options))
 }
 
 /// Runs a pass that a pipeline names, whatever its switch says.
-pub fn run_one(session: &Session, pass: &'static Pass, functions: &mut [impl Code]) -> bool {
+pub fn run_one(session: &Session, pass: &'static Pass, unit: &mut Unit<impl Code>) -> bool {
+    run_passes(session, &[pass], unit, |_, _| true)
+}
+
+fn run_passes(
+    session: &Session,
+    passes: &[&'static Pass],
+    unit: &mut Unit<impl Code>,
+    is_on: impl Fn(&Pass, &Options) -> bool,
+) -> bool {
     let mut changed = false;
-    for mut subject in functions.iter_mut().filter_map(|code| Subject::new(session, code)) {
-        changed |= subject.run(pass);
+    for mut subject in unit.functions.iter_mut().filter_map(|code| Subject::new(session, code)) {
+        for &pass in passes {
+            if let Entry::Ir(entry) | Entry::LateIr(entry) = pass.entry
+                && is_on(pass, &subject.options)
+            {
+                changed |= subject.run(pass, entry);
+            }
+        }
+    }
+    for &pass in passes {
+        if let (Entry::Data(entry), Some(data)) = (&pass.entry, &mut unit.data)
+            && is_on(pass, &session.options)
+        {
+            changed |= entry(&mut **data);
+        }
     }
     changed
 }
@@ -90,11 +110,11 @@ impl<'a> Subject<'a> {
         Some(Subject { session, code, options, snapshot: None })
     }
 
-    fn run(&mut self, pass: &'static Pass) -> bool {
+    fn run(&mut self, pass: &'static Pass, entry: IrEntry) -> bool {
         if !self.session.may_run(pass, self.code) {
             return false;
         }
-        let outcome = super::panics::catch(|| self.plan(pass)).and_then(|outcome| outcome);
+        let outcome = super::panics::catch(|| self.plan(pass, entry)).and_then(|outcome| outcome);
         let edits = outcome.unwrap_or_else(|problem| {
             self.session.report_failure(self.code, &problem);
             vec![]
@@ -108,10 +128,7 @@ impl<'a> Subject<'a> {
     }
 
     /// The edits to make. Their remarks have been given.
-    fn plan(&mut self, pass: &'static Pass) -> Result<Vec<Edit>, String> {
-        let (Entry::Ir(entry) | Entry::LateIr(entry)) = pass.entry else {
-            unreachable!("only the passes of IR stages get here")
-        };
+    fn plan(&mut self, pass: &'static Pass, entry: IrEntry) -> Result<Vec<Edit>, String> {
         let function = self.snapshot.get_or_insert_with(|| self.code.snapshot().into()).clone();
         let mut editor = Editor::new(&function);
         let (target, wants_remarks) = (self.code.target(), self.code.wants_remarks(pass.name));

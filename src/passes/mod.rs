@@ -2,8 +2,8 @@
 //! folder for each pass. `docs/architecture.md` shows how to add one.
 
 mod adce;
-mod atomics;
 mod code;
+mod guards;
 pub mod ir_stage;
 pub mod machine_stage;
 pub mod panics;
@@ -14,7 +14,7 @@ mod sched;
 mod session;
 mod table;
 
-pub use code::{Code, RemarkKind, Target};
+pub use code::{Code, Data, RemarkKind, Target, Unit};
 pub use session::{Session, lock};
 pub use table::{Pass, Stage, candidates};
 
@@ -24,10 +24,28 @@ table::passes! {
     /// Removes the stack slots that nothing live reads.
     "dead-slots", Ir, Optional, [dead_slots], adce::run_on_slots, [];
     /// Gives each `atomicrmw` its order, by fences.
-    "atomic-fences", Ir, Required, [atomic_fences], atomics::add_fences, [];
+    "atomic-fences", Ir, Required, [atomic_fences], guards::atomics::add_fences, [];
+    /// Picks in code from a table of shared addresses, which PTX cannot initialise.
+    "shared-tables", Ir, Required, [shared_tables], guards::tables::run, [];
+    /// Keeps narrow indices that wrap round from being taken apart.
+    "guard-indices", Ir, Required, [guard_indices], guards::indices::run, [];
+    /// Copies a kernel's parameter that is written in a way that LLVM misses.
+    "guard-parameters", Ir, Required, [guard_parameters], guards::parameters::run, [];
+    /// Spells out as bytes the initial values that LLVM misprints.
+    "guard-variables", Data, Required, [guard_variables], guards::variables::run, [];
 
     /// Shortens integer recurrences.
     "reassociate", LateIr, Optional, [reassociate], reassociate::run, [];
+    /// Gives each `atomicrmw` its scope.
+    "atomic-scopes", LateIr, Required, [atomic_scopes], guards::atomics::add_scopes, [];
+    /// Keeps a large load and its store from becoming a forward copy, and a `memmove` from being dropped.
+    "guard-copies", LateIr, Required, [guard_copies], guards::copies::run, [];
+    /// Mends accesses of `i1`, masked loads and volatile loads.
+    "guard-accesses", LateIr, Required, [guard_accesses], guards::accesses::run, [];
+    /// Mends shifts into the sign bit, and shifts that are guarded by a 64-bit comparison.
+    "guard-shifts", LateIr, Required, [guard_shifts], guards::shifts::run, [];
+    /// Mends `frem`, some conversions, `ldexp` of `half`, and a choice between a value and zero.
+    "guard-floats", LateIr, Required, [guard_floats], guards::floats::run, [];
 
     /// Moves and recomputes cheap values to lower the peak of register pressure.
     "lower-peak", PreRa, Optional, [rematerialize, hoist], pressure::lower_peak, pressure::CANDIDATES;

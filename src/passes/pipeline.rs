@@ -3,7 +3,7 @@
 
 use std::fmt::{self, Write};
 
-use super::{Code, Pass, RemarkKind, Session, Stage, ir_stage, panics};
+use super::{Code, Pass, RemarkKind, Session, Stage, Unit, ir_stage, panics};
 use crate::explain::Explainer;
 use crate::explain::check::{self, Policy};
 use crate::ir::divergence::{Analysis, Assumptions};
@@ -35,14 +35,14 @@ impl Element {
     }
 
     /// Returns whether anything changed.
-    pub fn run<C: Code>(self, session: &Session, functions: &mut [C]) -> bool {
+    pub fn run<C: Code>(self, session: &Session, unit: &mut Unit<C>) -> bool {
         let look = match self {
-            Element::Stage(stage) => return ir_stage::run(session, stage, true, functions),
-            Element::Pass(pass) => return ir_stage::run_one(session, pass, functions),
+            Element::Stage(stage) => return ir_stage::run(session, stage, true, unit),
+            Element::Pass(pass) => return ir_stage::run_one(session, pass, unit),
             Element::Check => lint,
             Element::Annotate => annotate,
         };
-        functions.iter().all(C::is_for_nvptx) && contained(session, functions, look)
+        unit.functions.iter().all(C::is_for_nvptx) && contained(session, &mut unit.functions, look)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a line of the table of passes holds, and all that follows from the lines.
 
-use super::{PASSES, ir_stage, machine_stage};
+use super::{Data, PASSES, ir_stage, machine_stage};
 use crate::ir;
 use crate::machine;
 use crate::options::{Fault, Options};
@@ -27,11 +27,13 @@ pub enum Need {
     Listing,
 }
 
-type IrEntry = fn(&mut ir::Editor, &mut ir_stage::Job);
+pub type IrEntry = fn(&mut ir::Editor, &mut ir_stage::Job);
 type MachineEntry = fn(&mut machine::Editor, &mut machine_stage::Job);
 
 pub enum Entry {
     Ir(IrEntry),
+    /// In the IR stage, on the global variables. It returns whether it changed any.
+    Data(fn(&mut dyn Data) -> bool),
     LateIr(IrEntry),
     PreRa(MachineEntry),
     PostRa(MachineEntry),
@@ -109,7 +111,7 @@ impl Pass {
 
     pub fn stage(&self) -> Stage {
         match self.entry {
-            Entry::Ir(_) => Stage::Ir,
+            Entry::Ir(_) | Entry::Data(_) => Stage::Ir,
             Entry::LateIr(_) => Stage::LateIr,
             Entry::PreRa(_) => Stage::PreRa,
             Entry::PostRa(_) => Stage::PostRa,

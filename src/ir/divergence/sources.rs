@@ -107,7 +107,12 @@ fn rule(function: &Function, context: &Context, value: Value) -> Rule {
             context.arguments.map_or(DIVERGENT, |all| Rule::Exactly(all[value.index()]))
         }
         // PTX leaves an undefined register holding whatever each thread had there.
-        Op::Argument(_) | Op::Undefined | Op::Alloca(_) | Op::Atomic(_) | Op::Other => DIVERGENT,
+        Op::Argument(_)
+        | Op::Undefined
+        | Op::Alloca(_)
+        | Op::Atomic(_)
+        | Op::NextArgument
+        | Op::Other => DIVERGENT,
         Op::Freeze if matches!(data.ty, Type::Aggregate | Type::Vector { .. }) => DIVERGENT,
         Op::Load(access) if access.is_ordered => DIVERGENT,
         // Each thread has its own stack, and an untraced generic pointer may point there.
@@ -132,7 +137,8 @@ fn rule(function: &Function, context: &Context, value: Value) -> Rule {
         | Op::Assemble
         | Op::PointerToInteger
         | Op::IntegerToPointer
-        | Op::Compute
+        | Op::Compute(_)
+        | Op::Zero { .. }
         | Op::Store(_)
         | Op::Branch { .. }
         | Op::Return => FOLLOWS_OPERANDS,

@@ -10,18 +10,15 @@ use llvm_sys::core::*;
 use llvm_sys::error::LLVMConsumeError;
 use llvm_sys::prelude::{LLVMBuilderRef, LLVMContextRef, LLVMValueRef};
 use llvm_sys::transforms::pass_builder::*;
-use llvm_sys::{LLVMInlineAsmDialect, LLVMOpcode};
 use rustc_hash::FxHashMap;
 
 use super::snapshot::Objects;
-use super::vocabulary::{self, describe_type, make_type};
+use super::vocabulary::{self};
 use crate::gpu::Level;
 use crate::graph::Block;
-use crate::ir::{Cast, Edit, Mechanism, Recipe, Sweep, Trial, Type, Value};
+use crate::ir::{Edit, Mechanism, Sweep, Trial, Value};
 use crate::llvm::bridge;
 use crate::llvm::handle::FunctionHandle;
-
-const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
 
 /// `target` may be null. `trial` gives the copy that is to be adopted.
 ///
@@ -61,14 +58,14 @@ pub unsafe fn apply(
     }
 }
 
-struct Applier<'a> {
-    function: FunctionHandle<'a>,
-    objects: &'a Objects,
+pub struct Applier<'a> {
+    pub function: FunctionHandle<'a>,
+    pub objects: &'a Objects,
     target: *const bridge::TargetMachine,
-    context: LLVMContextRef,
-    builder: LLVMBuilderRef,
+    pub context: LLVMContextRef,
+    pub builder: LLVMBuilderRef,
     /// The snapshot's, and then those that were made.
-    values: IndexVec<Value, LLVMValueRef>,
+    pub values: IndexVec<Value, LLVMValueRef>,
     replacements: FxHashMap<LLVMValueRef, LLVMValueRef>,
     /// The addresses of the instructions to erase.
     doomed: Vec<usize>,
@@ -77,7 +74,7 @@ struct Applier<'a> {
 /// Every `unsafe` method here rests on what the caller of [`apply`] promised.
 impl Applier<'_> {
     /// What now stands for a value.
-    fn operand(&self, value: Value) -> LLVMValueRef {
+    pub fn operand(&self, value: Value) -> LLVMValueRef {
         let mut current = self.values[value];
         while let Some(&newer) = self.replacements.get(&current) {
             current = newer;
@@ -99,7 +96,17 @@ impl Applier<'_> {
                 Edit::Replace { old, new } => {
                     let (old, new) = (self.values[old], self.operand(new));
                     if old != new {
+                        let count = if LLVMIsAInstruction(new).is_null() {
+                            0
+                        } else {
+                            LLVMGetNumOperands(new) as u32
+                        };
+                        let own: Vec<u32> =
+                            (0..count).filter(|&at| LLVMGetOperand(new, at) == old).collect();
                         LLVMReplaceAllUsesWith(old, new);
+                        for at in own {
+                            LLVMSetOperand(new, at, old);
+                        }
                         self.replacements.insert(old, new);
                     }
                 }
@@ -181,116 +188,6 @@ impl Applier<'_> {
                 bridge::bypass_if_empty(block.cast());
             }
             bridge::remove_unreachable_blocks(Pin::new_unchecked(&mut *self.function.raw()));
-        }
-    }
-
-    unsafe fn make(&self, recipe: &Recipe) -> LLVMValueRef {
-        let (builder, context) = (self.builder, self.context);
-        let value = |value| self.operand(value);
-        // SAFETY: the builder has a position, and the operands are live.
-        unsafe {
-            let ty = |ty| make_type(context, ty);
-            let long = |number| LLVMConstInt(ty(Type::LONG), number, 0);
-            let aligned = |instruction, align| {
-                LLVMSetAlignment(instruction, align);
-                instruction
-            };
-            match *recipe {
-                Recipe::Integer(of, number) => bridge::integer(ty(of).cast(), number).cast(),
-                Recipe::Initial(variable) => LLVMGetInitializer(self.objects.variables[variable]),
-                Recipe::Contents { variable, offset, load } => bridge::contents(
-                    self.objects.variables[variable].cast(),
-                    offset,
-                    LLVMTypeOf(value(load)).cast(),
-                )
-                .cast(),
-                Recipe::Binary(kind, a, b) => {
-                    LLVMBuildBinOp(builder, vocabulary::opcode(kind), value(a), value(b), UNNAMED)
-                }
-                Recipe::Compare(relation, a, b) => LLVMBuildICmp(
-                    builder,
-                    vocabulary::predicate(relation),
-                    value(a),
-                    value(b),
-                    UNNAMED,
-                ),
-                Recipe::Select { condition, if_true, if_false } => LLVMBuildSelect(
-                    builder,
-                    value(condition),
-                    value(if_true),
-                    value(if_false),
-                    UNNAMED,
-                ),
-                Recipe::Cast(Cast::Resize { signed }, a, to) => {
-                    LLVMBuildIntCast2(builder, value(a), ty(to), signed.into(), UNNAMED)
-                }
-                Recipe::Cast(Cast::Reinterpret, a, to) => {
-                    let opcode = match (describe_type(LLVMTypeOf(value(a))), to) {
-                        (Type::Pointer(_), Type::Pointer(_)) => LLVMOpcode::LLVMAddrSpaceCast,
-                        (Type::Pointer(_), _) => LLVMOpcode::LLVMPtrToInt,
-                        (_, Type::Pointer(_)) => LLVMOpcode::LLVMIntToPtr,
-                        _ => LLVMOpcode::LLVMBitCast,
-                    };
-                    LLVMBuildCast(builder, opcode, value(a), ty(to), UNNAMED)
-                }
-                Recipe::Freeze(a) => LLVMBuildFreeze(builder, value(a), UNNAMED),
-                Recipe::Offset(pointer, bytes) => LLVMBuildGEP2(
-                    builder,
-                    ty(Type::Integer(8)),
-                    value(pointer),
-                    &mut value(bytes),
-                    1,
-                    UNNAMED,
-                ),
-                Recipe::Slot { bytes, align } => {
-                    let entry = LLVMGetEntryBasicBlock(self.function.0.as_value_ref());
-                    LLVMPositionBuilderBefore(builder, LLVMGetFirstInstruction(entry));
-                    aligned(
-                        LLVMBuildAlloca(
-                            builder,
-                            LLVMArrayType2(ty(Type::Integer(8)), bytes),
-                            UNNAMED,
-                        ),
-                        align,
-                    )
-                }
-                Recipe::LoadLike { model, address, align } => aligned(
-                    LLVMBuildLoad2(builder, LLVMTypeOf(value(model)), value(address), UNNAMED),
-                    align,
-                ),
-                Recipe::Store { value: stored, address, align } => {
-                    aligned(LLVMBuildStore(builder, value(stored), value(address)), align)
-                }
-                Recipe::Move { to, from, bytes, align } => {
-                    LLVMBuildMemMove(builder, value(to), align, value(from), align, long(bytes))
-                }
-                Recipe::Fence(ordering, scope) => {
-                    let (ordering, scope) = (
-                        vocabulary::atomic_ordering(ordering),
-                        vocabulary::scope_id(context, scope),
-                    );
-                    LLVMBuildFenceSyncScope(builder, ordering, scope, UNNAMED)
-                }
-                Recipe::Asm { ref text, ref constraints, ref operands, ty: result } => {
-                    let mut operands: Vec<_> = operands.iter().copied().map(value).collect();
-                    let mut types: Vec<_> =
-                        operands.iter().map(|&operand| LLVMTypeOf(operand)).collect();
-                    let count = operands.len() as u32;
-                    let signature = LLVMFunctionType(ty(result), types.as_mut_ptr(), count, 0);
-                    let asm = LLVMGetInlineAsm(
-                        signature,
-                        text.as_ptr().cast(),
-                        text.len(),
-                        constraints.as_ptr().cast(),
-                        constraints.len(),
-                        true.into(),
-                        false.into(),
-                        LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
-                        false.into(),
-                    );
-                    LLVMBuildCall2(builder, signature, asm, operands.as_mut_ptr(), count, UNNAMED)
-                }
-            }
         }
     }
 }

@@ -1,12 +1,15 @@
 //! An IR function as the drivers of `src/passes/` see it: snapshots in, edits out.
 
 mod apply;
+mod data;
+mod make;
 mod names;
 pub mod snapshot;
 #[cfg(test)]
 mod tests;
 mod vocabulary;
 
+pub use data::LlvmData;
 pub use vocabulary::describe_type;
 
 use std::pin::Pin;
@@ -14,7 +17,7 @@ use std::pin::Pin;
 use inkwell::attributes::AttributeLoc;
 
 use super::bridge;
-use super::handle::FunctionHandle;
+use super::handle::{FunctionHandle, is_nvptx};
 use crate::gpu::sm_number;
 use crate::ir::{Edit, Function, Names, Remark, Trial};
 use crate::passes::{Code, RemarkKind, Target};
@@ -94,7 +97,7 @@ impl Code for LlvmCode<'_> {
     }
 
     fn is_for_nvptx(&self) -> bool {
-        self.body.handle.is_for_nvptx()
+        is_nvptx(self.body.handle.module())
     }
 
     fn is_optnone(&self) -> bool {
@@ -140,7 +143,7 @@ impl Code for LlvmCode<'_> {
     }
 
     fn diagnose(&self, message: &str, is_error: bool) {
-        bridge::diagnose(self.for_shim(), message, is_error);
+        bridge::diagnose(self.body.handle.module(), message, is_error);
     }
 
     fn snapshot(&mut self) -> Function {

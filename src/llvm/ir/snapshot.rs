@@ -19,7 +19,7 @@ use crate::gpu::Space;
 use crate::gpu::calls::Behaviour;
 use crate::graph::{Block, Cfg};
 use crate::ir::{
-    self, Access, Address, Binary, Call, Callee, Offsets, Op, Passing, Slot, Type, Value,
+    self, Access, Address, Binary, Call, Callee, Layout, Offsets, Op, Passing, Slot, Type, Value,
     ValueData, Variable, VariableData, Wraps,
 };
 use crate::llvm::bridge::{self, InstructionFacts};
@@ -74,14 +74,12 @@ pub fn take(handle: FunctionHandle) -> (ir::Function, Objects) {
     }
     // SAFETY: each block of a valid function ends in a terminator.
     let targets = |&block| unsafe { reader.targets(LLVMGetBasicBlockTerminator(block)) };
-    let describe = |&variable: &LLVMValueRef| {
-        // SAFETY: it is a global variable that the function names.
-        let facts = bridge::variable_facts(unsafe { &*variable.cast() });
-        VariableData {
-            bytes: facts.bytes,
-            is_private_constant: facts.is_private_constant,
-            holds_shared_address: facts.holds_shared_address,
-        }
+    // SAFETY: it is a global variable that the function names.
+    let describe = |&variable: &LLVMValueRef| unsafe { describe_variable(variable) };
+    let layout = |index| {
+        let (mut bytes, mut align) = (0, 1);
+        bridge::by_value_layout(handle.for_shim(), index, &mut bytes, &mut align)
+            .then_some(Layout { bytes, align })
     };
     let has = |name| handle.has_attribute(AttributeLoc::Function, name);
     let function = ir::Function {
@@ -93,9 +91,27 @@ pub fn take(handle: FunctionHandle) -> (ir::Function, Objects) {
         cfg: Cfg::new(reader.objects.blocks.iter().map(targets).collect()),
         values,
         blocks: ranges,
+        layouts: (0..parameters).map(layout).collect(),
+        has_odd_signature: bridge::has_odd_signature(handle.for_shim()),
         variables: reader.objects.variables.iter().map(describe).collect(),
     };
     (function, reader.objects)
+}
+
+/// # Safety
+/// It must be a live global variable.
+pub unsafe fn describe_variable(variable: LLVMValueRef) -> VariableData {
+    // SAFETY: by the caller's promise.
+    let facts = bridge::variable_facts(unsafe { &*variable.cast() });
+    VariableData {
+        bytes: facts.bytes,
+        align: facts.align,
+        is_private_constant: facts.is_private_constant,
+        holds_shared_address: facts.holds_shared_address,
+        holds_cut_address: facts.holds_cut_address,
+        has_padded_part: facts.has_padded_part,
+        is_narrow_float: facts.is_narrow_float,
+    }
 }
 
 fn passing(function: FunctionHandle, index: u32) -> Passing {
@@ -148,14 +164,7 @@ impl Reader<'_> {
         unsafe {
             let ty = describe_type(LLVMTypeOf(value));
             if LLVMIsAInstruction(value).is_null() {
-                let op = self.constant(value, ty);
-                return ValueData {
-                    op,
-                    ty,
-                    operands: Default::default(),
-                    block: None,
-                    has_side_effects: false,
-                };
+                return ValueData::new(self.constant(value, ty), ty);
             }
             let facts = bridge::instruction_facts(&*value.cast());
             let operands =
@@ -163,6 +172,7 @@ impl Reader<'_> {
             let operands = operands.filter(|&operand| LLVMValueIsBasicBlock(operand) == 0);
             ValueData {
                 has_side_effects: facts.has_side_effects,
+                math: vocabulary::fast_math(value),
                 operands: operands.map(|operand| self.number(operand)).collect(),
                 op: self.operation(value, facts),
                 ty,
@@ -189,6 +199,7 @@ impl Reader<'_> {
                 bytes: facts.bytes,
                 align: LLVMGetAlignment(instruction),
                 is_ordered: facts.is_ordered,
+                is_invariant: facts.is_invariant,
             };
             match LLVMGetInstructionOpcode(instruction) {
                 LLVMPHI => {
@@ -230,9 +241,11 @@ impl Reader<'_> {
                 LLVMPtrToInt | LLVMPtrToAddr => Op::PointerToInteger,
                 LLVMIntToPtr => Op::IntegerToPointer,
                 LLVMInsertElement | LLVMInsertValue | LLVMShuffleVector => Op::Assemble,
-                LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFRem | LLVMFPToUI
-                | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP | LLVMFPTrunc | LLVMFPExt | LLVMBitCast
-                | LLVMFCmp | LLVMExtractElement | LLVMExtractValue => Op::Compute,
+                opcode @ (LLVMFNeg | LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFRem
+                | LLVMFPToUI | LLVMFPToSI | LLVMUIToFP | LLVMSIToFP | LLVMFPTrunc
+                | LLVMFPExt | LLVMBitCast | LLVMFCmp | LLVMExtractElement
+                | LLVMExtractValue) => Op::Compute(vocabulary::computation(opcode, instruction)),
+                LLVMVAArg => Op::NextArgument,
                 LLVMAlloca => Op::Alloca(Slot {
                     bytes: facts.is_static.then_some(facts.bytes),
                     align: LLVMGetAlignment(instruction),
@@ -248,6 +261,7 @@ impl Reader<'_> {
                     Op::Call(Box::new(Call {
                         callee,
                         behaviour,
+                        align: facts.align,
                         is_convergent: facts.is_convergent,
                         reads_memory: facts.reads_memory,
                         adds_no_divergence: facts.adds_no_divergence,
@@ -296,6 +310,12 @@ impl Reader<'_> {
                 LLVMUndefValueValueKind | LLVMPoisonValueKind => Op::Undefined,
                 LLVMConstantIntValueKind if matches!(ty, Type::Integer(..=64)) => {
                     Op::Integer(LLVMConstIntGetSExtValue(value))
+                }
+                _ if matches!(ty.scalar(), Type::Float(_)) => {
+                    match bridge::signs_of_zeros(&*value.cast()) {
+                        0 => Op::Constant,
+                        signs => Op::Zero { has_plus: signs & 1 != 0, has_minus: signs & 2 != 0 },
+                    }
                 }
                 _ => Op::Constant,
             }

@@ -9,7 +9,7 @@ use llvm_sys::{
 };
 
 use crate::gpu::{Format, Space};
-use crate::ir::{Binary, Combine, Ordering, Relation, Scope, Type, Update};
+use crate::ir::{Binary, Combine, Computation, FastMath, Ordering, Relation, Scope, Type, Update};
 
 const RELATIONS: [(LLVMIntPredicate, Relation); 10] = {
     use LLVMIntPredicate::*;
@@ -81,6 +81,42 @@ pub unsafe fn scope_id(context: LLVMContextRef, scope: Scope) -> u32 {
     };
     // SAFETY: by the caller's promise, and the name has that length.
     unsafe { LLVMGetSyncScopeID(context, name.as_ptr(), name.count_bytes()) }
+}
+
+/// # Safety
+/// The instruction must be live, and have that opcode.
+pub unsafe fn computation(opcode: LLVMOpcode, instruction: LLVMValueRef) -> Computation {
+    use LLVMOpcode::*;
+    use llvm_sys::LLVMRealPredicate::*;
+    match opcode {
+        LLVMFPToSI | LLVMFPToUI => Computation::FloatToInteger { signed: opcode == LLVMFPToSI },
+        LLVMSIToFP | LLVMUIToFP => Computation::IntegerToFloat { signed: opcode == LLVMSIToFP },
+        LLVMFRem => Computation::FloatRemainder,
+        // SAFETY: by the caller's promise.
+        LLVMFCmp => match unsafe { LLVMGetFCmpPredicate(instruction) } {
+            LLVMRealOLT | LLVMRealULT => Computation::FloatOrder { is_less: true },
+            LLVMRealOGT | LLVMRealUGT => Computation::FloatOrder { is_less: false },
+            _ => Computation::Other,
+        },
+        _ => Computation::Other,
+    }
+}
+
+/// # Safety
+/// The instruction must be live.
+pub unsafe fn fast_math(instruction: LLVMValueRef) -> FastMath {
+    // SAFETY: only what can have flags is asked for them.
+    let flags = unsafe {
+        if LLVMCanValueUseFastMathFlags(instruction) == 0 {
+            0
+        } else {
+            LLVMGetFastMathFlags(instruction)
+        }
+    };
+    FastMath {
+        may_approximate: flags & llvm_sys::LLVMFastMathApproxFunc != 0,
+        ignores_sign_of_zero: flags & llvm_sys::LLVMFastMathNoSignedZeros != 0,
+    }
 }
 
 /// # Safety

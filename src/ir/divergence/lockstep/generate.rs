@@ -12,7 +12,7 @@ use crate::ir::{
 };
 
 const WORD: Type = Type::WORD;
-const ACCESS: Access = Access { bytes: 4, align: 4, is_ordered: false };
+const ACCESS: Access = Access { bytes: 4, align: 4, is_ordered: false, is_invariant: false };
 /// A number, a global pointer, and then the constants.
 const ARGUMENTS: usize = 2;
 const CONSTANTS: [i64; 10] = [0, 1, 2, 3, 5, 31, 32, -1, 0x7fff_fff0, -32];
@@ -83,6 +83,8 @@ pub fn program(seed: u64) -> Program {
         values: builder.values,
         blocks: ranges,
         variables: IndexVec::new(),
+        layouts: vec![],
+        has_odd_signature: false,
     };
     Program { function, loop_ends }
 }
@@ -138,11 +140,10 @@ impl Builder {
     fn push(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
         let has_side_effects = matches!(op, Op::Store { .. });
         self.values.push(ValueData {
-            op,
-            ty,
             operands: operands.into(),
             block: self.block,
             has_side_effects,
+            ..ValueData::new(op, ty)
         })
     }
 
@@ -163,6 +164,7 @@ impl Builder {
         let call = Call {
             behaviour: Behaviour::of_intrinsic(&name),
             callee: Callee::Intrinsic(name).into(),
+            align: 1,
             is_convergent: !operands.is_empty(),
             reads_memory: false,
             adds_no_divergence: false,

@@ -1,0 +1,179 @@
+//! Makes the value that a recipe describes.
+
+use inkwell::values::AsValueRef;
+use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMValueRef;
+use llvm_sys::{LLVMInlineAsmDialect, LLVMOpcode};
+
+use super::apply::Applier;
+use super::vocabulary::{self, describe_type, make_type};
+use crate::ir::{Cast, Recipe, Type};
+use crate::llvm::bridge;
+
+const UNNAMED: *const std::ffi::c_char = c"".as_ptr();
+
+impl Applier<'_> {
+    /// # Safety
+    /// The builder must have a position, and the recipe's operands must be live.
+    pub unsafe fn make(&self, recipe: &Recipe) -> LLVMValueRef {
+        let (builder, context) = (self.builder, self.context);
+        let value = |value| self.operand(value);
+        // SAFETY: by the caller's promise.
+        unsafe {
+            let ty = |ty| make_type(context, ty);
+            let long = |number| LLVMConstInt(ty(Type::LONG), number, 0);
+            let aligned = |instruction, align| {
+                LLVMSetAlignment(instruction, align);
+                instruction
+            };
+            match *recipe {
+                Recipe::Integer(of, number) => bridge::integer(ty(of).cast(), number).cast(),
+                Recipe::Initial(variable) => LLVMGetInitializer(self.objects.variables[variable]),
+                Recipe::Contents { variable, offset, load } => bridge::contents(
+                    self.objects.variables[variable].cast(),
+                    offset,
+                    LLVMTypeOf(value(load)).cast(),
+                )
+                .cast(),
+                Recipe::Binary(kind, a, b) => {
+                    LLVMBuildBinOp(builder, vocabulary::opcode(kind), value(a), value(b), UNNAMED)
+                }
+                Recipe::Compare(relation, a, b) => LLVMBuildICmp(
+                    builder,
+                    vocabulary::predicate(relation),
+                    value(a),
+                    value(b),
+                    UNNAMED,
+                ),
+                Recipe::Select { condition, if_true, if_false } => LLVMBuildSelect(
+                    builder,
+                    value(condition),
+                    value(if_true),
+                    value(if_false),
+                    UNNAMED,
+                ),
+                Recipe::Cast(Cast::Resize { signed }, a, to) => {
+                    LLVMBuildIntCast2(builder, value(a), ty(to), signed.into(), UNNAMED)
+                }
+                Recipe::Cast(Cast::Convert { signed }, a, to) => {
+                    let opcode = LLVMGetCastOpcode(value(a), signed.into(), ty(to), signed.into());
+                    LLVMBuildCast(builder, opcode, value(a), ty(to), UNNAMED)
+                }
+                Recipe::Cast(Cast::Reinterpret, a, to) => {
+                    let opcode = match (describe_type(LLVMTypeOf(value(a))), to) {
+                        (Type::Pointer(_), Type::Pointer(_)) => LLVMOpcode::LLVMAddrSpaceCast,
+                        (Type::Pointer(_), _) => LLVMOpcode::LLVMPtrToInt,
+                        (_, Type::Pointer(_)) => LLVMOpcode::LLVMIntToPtr,
+                        _ => LLVMOpcode::LLVMBitCast,
+                    };
+                    LLVMBuildCast(builder, opcode, value(a), ty(to), UNNAMED)
+                }
+                Recipe::Freeze(a) => LLVMBuildFreeze(builder, value(a), UNNAMED),
+                Recipe::Offset(pointer, bytes) => LLVMBuildGEP2(
+                    builder,
+                    ty(Type::Integer(8)),
+                    value(pointer),
+                    &mut value(bytes),
+                    1,
+                    UNNAMED,
+                ),
+                Recipe::Slot { bytes, align } => {
+                    let entry = LLVMGetEntryBasicBlock(self.function.0.as_value_ref());
+                    LLVMPositionBuilderBefore(builder, LLVMGetFirstInstruction(entry));
+                    aligned(
+                        LLVMBuildAlloca(
+                            builder,
+                            LLVMArrayType2(ty(Type::Integer(8)), bytes),
+                            UNNAMED,
+                        ),
+                        align,
+                    )
+                }
+                Recipe::LoadLike { model, ty: own, address, align } => {
+                    let model = self.values[model];
+                    let load = LLVMBuildLoad2(
+                        builder,
+                        own.map_or(LLVMTypeOf(model), ty),
+                        value(address),
+                        UNNAMED,
+                    );
+                    bridge::copy_manner(load.cast(), model.cast());
+                    aligned(load, align)
+                }
+                Recipe::Store { value: stored, address, align } => {
+                    aligned(LLVMBuildStore(builder, value(stored), value(address)), align)
+                }
+                Recipe::Move { to, from, bytes, align, is_volatile } => {
+                    let call = LLVMBuildMemMove(
+                        builder,
+                        value(to),
+                        align,
+                        value(from),
+                        align,
+                        value(bytes),
+                    );
+                    LLVMSetOperand(call, 3, LLVMConstInt(ty(Type::BOOL), is_volatile.into(), 0));
+                    call
+                }
+                Recipe::Lane(vector, lane) => {
+                    LLVMBuildExtractElement(builder, value(vector), long(lane.into()), UNNAMED)
+                }
+                Recipe::WithLane { vector, lane, value: element } => LLVMBuildInsertElement(
+                    builder,
+                    value(vector),
+                    value(element),
+                    long(lane.into()),
+                    UNNAMED,
+                ),
+                Recipe::Intrinsic { name, ref overloads, ref operands, .. } => {
+                    let mut overloads: Vec<_> = overloads.iter().copied().map(ty).collect();
+                    let module = LLVMGetGlobalParent(self.function.0.as_value_ref());
+                    let id = LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len());
+                    let callee = LLVMGetIntrinsicDeclaration(
+                        module,
+                        id,
+                        overloads.as_mut_ptr(),
+                        overloads.len(),
+                    );
+                    let mut operands: Vec<_> = operands.iter().copied().map(value).collect();
+                    let (signature, count) =
+                        (LLVMGlobalGetValueType(callee), operands.len() as u32);
+                    LLVMBuildCall2(
+                        builder,
+                        signature,
+                        callee,
+                        operands.as_mut_ptr(),
+                        count,
+                        UNNAMED,
+                    )
+                }
+                Recipe::Fence(ordering, scope) => {
+                    let (ordering, scope) = (
+                        vocabulary::atomic_ordering(ordering),
+                        vocabulary::scope_id(context, scope),
+                    );
+                    LLVMBuildFenceSyncScope(builder, ordering, scope, UNNAMED)
+                }
+                Recipe::Asm { ref text, ref constraints, ref operands, ty: result } => {
+                    let mut operands: Vec<_> = operands.iter().copied().map(value).collect();
+                    let mut types: Vec<_> =
+                        operands.iter().map(|&operand| LLVMTypeOf(operand)).collect();
+                    let count = operands.len() as u32;
+                    let signature = LLVMFunctionType(ty(result), types.as_mut_ptr(), count, 0);
+                    let asm = LLVMGetInlineAsm(
+                        signature,
+                        text.as_ptr().cast(),
+                        text.len(),
+                        constraints.as_ptr().cast(),
+                        constraints.len(),
+                        constraints.contains("~{memory}").into(),
+                        false.into(),
+                        LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
+                        false.into(),
+                    );
+                    LLVMBuildCall2(builder, signature, asm, operands.as_mut_ptr(), count, UNNAMED)
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Mends some loads and stores.
+//!
+//! Selection loses the place of a load of `i1` among the stores, and stores only one lane of four
+//! bytes that were cut to bits. A masked load with a constant mask fills its other lanes from
+//! memory. And a volatile load that LLVM has marked invariant goes through the read-only cache.
+
+use crate::ir::{Access, Binary, Edit, Editor, Op, Recipe, Relation, Type, Value};
+use crate::passes::ir_stage::Job;
+
+const BYTE: Type = Type::Integer(8);
+
+pub fn run(editor: &mut Editor, _: &mut Job) {
+    let function = editor.function;
+    for (value, data) in function.values.iter_enumerated() {
+        match data.op {
+            Op::Load(access) => mend_load(editor, value, access),
+            Op::Truncate
+                if data.ty == Type::BOOL.times(4)
+                    && function[data.operands[0]].ty == BYTE.times(4) =>
+            {
+                editor.step(
+                    "Bits",
+                    Some(value),
+                    "cut four bytes to bits by a comparison, so that a store keeps them all",
+                );
+                let mut code = editor.before(value);
+                let (low, zero) = (
+                    code.binary_with(Binary::And, data.operands[0], 1),
+                    code.integer(BYTE.times(4), 0),
+                );
+                let bits = code.compare(Relation::NotEqual, low, zero);
+                editor.replace(value, bits);
+            }
+            Op::Call(_)
+                if function.calls(value, "llvm.masked.load")
+                    && function[data.operands[2]].op != Op::Undefined =>
+            {
+                editor.step("Masked", Some(value), "gave a masked load's other lanes their values");
+                let new =
+                    editor.before(value + 1).select(data.operands[1], value, data.operands[2]);
+                editor.edit(Edit::Replace { old: value, new });
+            }
+            _ => {}
+        }
+    }
+}
+
+fn mend_load(editor: &mut Editor, load: Value, access: Access) {
+    let data = &editor.function[load];
+    if access.is_ordered && access.is_invariant {
+        editor.step("Volatile", Some(load), "kept a volatile load out of the read-only cache");
+        editor.edit(Edit::DropFlags(load));
+    }
+    if data.ty == Type::BOOL || data.ty == Type::BOOL.times(1) {
+        editor.step("Byte", Some(load), "loaded an i1 as a byte, so that no store passes it");
+        let mut code = editor.before(load);
+        let byte = code.make(Recipe::LoadLike {
+            model: load,
+            ty: Some(BYTE),
+            address: data.operands[0],
+            align: access.align,
+        });
+        let bit = code.resize(byte, Type::BOOL, false);
+        let bit = code.reinterpret(bit, data.ty);
+        editor.replace(load, bit);
+    }
+}

@@ -1,0 +1,66 @@
+//! Mends two of instruction selection's folds of shifts.
+//!
+//! It turns `sext (shl nsw x, n)` into a signed wide multiplication by 2^n, which for the sign bit
+//! is a negative number. And it drops the guard from `n < 64 ? x << n : 0`, since PTX's shifts
+//! clamp; but they see only the low 32 bits of `n`.
+
+use crate::ir::{Binary, Edit, Editor, Function, Op, Type, Value};
+use crate::passes::ir_stage::Job;
+
+pub fn run(editor: &mut Editor, _: &mut Job) {
+    let function = editor.function;
+    for (value, data) in function.values.iter_enumerated() {
+        if may_reach_sign_bit(function, value) {
+            editor.step("SignBit", Some(value), "took nsw off a shift that may reach the sign bit");
+            editor.edit(Edit::DropFlags(value));
+        }
+        if data.op != Op::Select {
+            continue;
+        }
+        for &shift in &data.operands[1..] {
+            if let Some(bits) = width_if_guarded(function, shift, data.operands[0]) {
+                editor.step(
+                    "Masked",
+                    Some(shift),
+                    "masked the amount of a shift, so that its guard stays",
+                );
+                // A larger amount gave poison, so every user is content with this.
+                let to = editor.before(shift).binary_with(
+                    Binary::And,
+                    function[shift].operands[1],
+                    i64::from(bits) - 1,
+                );
+                editor.edit(Edit::SetOperand { user: shift, index: 1, to });
+            }
+        }
+    }
+}
+
+/// An amount that is no plain number here may still become one during selection.
+fn may_reach_sign_bit(function: &Function, shift: Value) -> bool {
+    let data = &function[shift];
+    let (Op::Binary(Binary::ShiftLeft, wraps), Type::Integer(bits @ (16 | 32))) =
+        (&data.op, data.ty.scalar())
+    else {
+        return false;
+    };
+    wraps.never_signed
+        && function.integer(data.operands[1]).is_none_or(|amount| amount == i64::from(bits) - 1)
+}
+
+/// The width of a shift whose amount is a 64-bit value, or its low half, that a condition compares.
+fn width_if_guarded(function: &Function, shift: Value, condition: Value) -> Option<u32> {
+    let data = &function[shift];
+    let Op::Binary(Binary::ShiftLeft | Binary::ShiftRight { .. }, _) = data.op else {
+        return None;
+    };
+    let Type::Integer(bits @ (16 | 32 | 64)) = data.ty.scalar() else { return None };
+    let mut amount = data.operands[1];
+    if function[amount].op == Op::Truncate {
+        amount = function[amount].operands[0];
+    }
+    let is_wide = matches!(function[amount].ty.scalar(), Type::Integer(33..));
+    let is_compared = matches!(function[condition].op, Op::Compare(_))
+        && function[condition].operands.contains(&amount);
+    (is_wide && is_compared).then_some(bits)
+}
