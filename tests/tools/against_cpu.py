@@ -1,7 +1,8 @@
 """Look for miscompiles: random programs must leave the same bits in the emulator as on the CPU.
 
-A program differs if its results do, or if it faults in the emulator. It is refused if a tool crashes on
-it or rejects it, which is no failure. heddle, llc, opt, lli and clang come from PATH.
+A program differs if its results do, or if it faults in the emulator. That is no failure if Heddle warned
+about the program, so those are counted apart. Nor is a refusal, where a tool crashes on a program or rejects
+it. heddle, llc, opt, lli and clang come from PATH, and the plugin from beside heddle.
 """
 
 import argparse
@@ -20,14 +21,14 @@ from programs.program import Program, generate
 
 @dataclass(frozen=True)
 class Verdict:
-    kind: str  # "same", "differing", "faulting" or "refused"
+    kind: str  # "same", "differing", "faulting", "warned" or "refused"
     detail: str = ""
 
 
-def verdict_on(refusal: Refused) -> Verdict:
+def verdict_on(refusal: Refused, was_warned: bool) -> Verdict:
     lines = [line for line in refusal.message.splitlines() if line and not line.startswith("PLEASE")]
     if refusal.tool == "heddle run" and re.search(r"\bthread\b", refusal.message):
-        return Verdict("faulting", "\n".join(lines[:3]))
+        return Verdict("warned" if was_warned else "faulting", "\n".join(lines[:3]))
     return Verdict("refused", f"{refusal.tool}: {' '.join(lines[:1])[:200]}")
 
 
@@ -44,8 +45,9 @@ class Tester:
         while pending:
             if not (batch := pending.pop()):
                 continue
+            module = Module(batch, self.folder)
             try:
-                verdicts += self.compare(batch)
+                verdicts += self.compare(batch, module)
             except Refused as refusal:
                 if len(batch) > 1:
                     named = re.search(r"\bp(\d+)(\b|_)", refusal.message)
@@ -54,18 +56,22 @@ class Tester:
                         [batch[at + 1 :], [batch[at]], batch[:at]] if named else [batch[at:], batch[:at]]
                     )
                     continue
-                verdicts.append(verdict_on(refusal))
+                verdicts.append(verdict_on(refusal, bool(module.warned)))
             if keep:
                 shutil.copytree(self.folder, keep / f"{batch[0].seed}-{batch[-1].seed}", dirs_exist_ok=True)
         return verdicts
 
-    def compare(self, programs: list[Program]) -> list[Verdict]:
+    def compare(self, programs: list[Program], module: Module) -> list[Verdict]:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
-        module = Module(programs, self.folder)
         actual, expected = module.in_emulator(self.target), module.on_cpu(self.oracle)
         details = map(difference, programs, expected, actual)
-        return [Verdict("differing", detail) if detail else Verdict("same") for detail in details]
+        return [
+            Verdict("warned" if number in module.warned else "differing", detail)
+            if detail
+            else Verdict("same")
+            for number, detail in enumerate(details)
+        ]
 
     def shrink(self, program: Program, verdict: Verdict) -> tuple[Program, Verdict]:
         """Takes the smallest variant that fails in the same way, until there is none."""
@@ -86,7 +92,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=200, help="how many seeds, each one program")
     parser.add_argument("--batch", type=int, default=50, help="programs in a module")
-    parser.add_argument("--compiler", choices=["llc", "heddle"], default="llc")
+    parser.add_argument(
+        "--compiler", choices=["llc", "plugin", "heddle"], default="llc", help="`plugin` is llc with Heddle"
+    )
     parser.add_argument("--arch", default="sm_90")
     parser.add_argument("-O", dest="level", type=int, choices=range(4), default=3, help="llc's level")
     parser.add_argument("--ptxas", action="store_true", help="also have ptxas assemble each module")
@@ -95,7 +103,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="copy each module's files here")
     options = parser.parse_args()
     if options.compiler == "heddle" and options.level != 3:
-        parser.error("-O is for llc only")
+        parser.error("-O is for llc, with or without the plugin")
     return options
 
 
@@ -113,13 +121,16 @@ def main() -> int:
                 counts[verdict.kind] += 1
                 if verdict.kind == "refused":
                     print(f"seed {program.seed} refused by {verdict.detail}", flush=True)
+                elif verdict.kind == "warned":
+                    print(f"seed {program.seed} is wrong, as Heddle warned", flush=True)
                 elif verdict.kind != "same":
                     if not options.no_shrink:
                         program, verdict = tester.shrink(program, verdict)
                     print(f"seed {program.seed} differs: {program.outline}")
                     print(f"  {verdict.detail}\n{program.text('p')}", flush=True)
     differing = counts["differing"] + counts["faulting"]
-    print(f"{counts.total()} programs run, {differing} differing, {counts['refused']} refused")
+    others = f"{counts['warned']} wrong after a warning, {counts['refused']} refused"
+    print(f"{counts.total()} programs run, {differing} differing, {others}")
     return int(differing > 0 or counts["same"] == 0)
 
 

@@ -35,7 +35,7 @@ def limit_time() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def run(tool: str, *words: str | Path, given: bytes = b"") -> bytes:
+def run(tool: str, *words: str | Path, given: bytes = b"") -> subprocess.CompletedProcess[bytes]:
     """`tool` is a program on PATH, perhaps with a subcommand."""
     program, *subcommand = tool.split()
     command = [shutil.which(program) or program, *subcommand, *words]
@@ -48,7 +48,7 @@ def run(tool: str, *words: str | Path, given: bytes = b"") -> bytes:
         raise Refused(tool, f"out of time\n{done.stderr.decode(errors='replace')}")
     if done.returncode:
         raise Refused(tool, done.stderr.decode(errors="replace") or f"status {done.returncode}")
-    return done.stdout
+    return done
 
 
 @dataclass(frozen=True)
@@ -58,14 +58,18 @@ class Target:
     level: int
     assemble: bool
 
-    def compile(self, source: Path, ptx: Path) -> None:
-        if self.compiler == "llc":
-            run("llc", f"-O{self.level}", f"-mcpu={self.arch}", "-mattr=+ptx88", source, "-o", ptx)
-        else:
-            flags = [f"--arch={self.arch}", "--ptx-version=8.8", "--set=strict=on"]
-            run("heddle compile", source, *flags, "-o", ptx)
+    def compile(self, source: Path, ptx: Path) -> str:
+        """Returns the compiler's warnings."""
+        tool, flags = "llc", [f"-O{self.level}", f"-mcpu={self.arch}", "-mattr=+ptx88"]
+        if self.compiler == "plugin":
+            plugin = Path(shutil.which("heddle") or "heddle").with_name("libheddle.so")
+            flags += [f"-load-pass-plugin={plugin}", "-heddle-strict"]
+        elif self.compiler == "heddle":
+            tool, flags = "heddle compile", [f"--arch={self.arch}", "--ptx-version=8.8", "--set=strict=on"]
+        warnings = run(tool, source, *flags, "-o", ptx).stderr.decode(errors="replace")
         if self.assemble:
             run("ptxas", "-O0", f"-arch={self.arch}", ptx, "-o", ptx.with_suffix(".cubin"))
+        return warnings
 
 
 def build_oracle(folder: Path) -> Path:
@@ -105,6 +109,7 @@ class Module:
 
     def __init__(self, programs: list[Program], folder: Path) -> None:
         self.folder = folder
+        self.warned: set[int] = set()  # the numbers of the programs about which Heddle warned
         self.text = "\n".join(f"; seed {one.seed}\n{one.text(f'p{n}')}" for n, one in enumerate(programs))
         self.inputs = np.concatenate([data.input_rows(one).ravel() for one in programs])
         self.outputs = np.concatenate([data.output_rows(one).ravel() for one in programs])
@@ -119,7 +124,8 @@ class Module:
     def in_emulator(self, target: Target) -> list[Bytes]:
         source, ptx, launch = (self.folder / name for name in ("module.ll", "module.ptx", "launch.json"))
         source.write_text(f'target triple = "nvptx64-nvidia-cuda"\n\n{self.text}')
-        target.compile(source, ptx)
+        warnings = target.compile(source, ptx)
+        self.warned = {int(number) for number in re.findall(r"warning: heddle: (?:in )?'p(\d+)", warnings)}
         np.save(self.folder / "inputs.npy", self.inputs)
         np.save(self.folder / "outputs.npy", self.outputs)
         launches = []
@@ -156,8 +162,10 @@ class Module:
             "  ret i32 %status\n}\n"
         )
         source = self.folder / "cpu.ll"
-        source.write_text(correct(run("opt", "-S", "-passes=scalarizer", given=text.encode()).decode()))
+        scalar_ir = run("opt", "-S", "-passes=scalarizer", given=text.encode()).stdout
+        source.write_text(correct(scalar_ir.decode()))
         given = self.inputs.tobytes() + self.outputs.tobytes()
-        expected = np.frombuffer(run("lli", "-O0", f"--extra-object={oracle}", source, given=given), np.uint8)
+        printed = run("lli", "-O0", f"--extra-object={oracle}", source, given=given).stdout
+        expected = np.frombuffer(printed, np.uint8)
         np.save(self.folder / "expected.npy", expected)
         return np.split(expected, self.output_starts[1:])

@@ -45,6 +45,8 @@ def place(b: Builder, size: int, align: int = 0) -> Place:
         # A bias that the address undoes makes the index negative, or wrap in its narrow type.
         bias, signed = b.rng.choice([0, 0, -1, -5, 3, 90]), b.chance(0.7)
         index = b.below(b.operand(b.rng.choice([I8, I16, I32, I64])), last + 1)
+        # A sum that reached the sign bit would leave the cell.
+        signed &= index.type != I8 or last + max(bias, 0) < 128
         if bias < 0 and not signed:
             index = b.binary("add", b.binary("add", index, -bias), bias)
             bias = 0
