@@ -24,7 +24,7 @@ path = os.pathsep.join(map(str, [built, llvm / "bin", cuda / "bin", os.environ["
 config.environment["PATH"] = path
 wanted = {
     built: "heddle libheddle.so",
-    llvm / "bin": "opt llc lli clang llvm-as FileCheck count not split-file",
+    llvm / "bin": "opt llc lli clang llvm-as llvm-lto2 FileCheck count not split-file",
 }
 for folder, names in wanted.items():
     for name in names.split():
