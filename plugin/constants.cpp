@@ -6,7 +6,7 @@
 #include "llvm/Analysis/ConstantFolding.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
-#include "llvm/IR/PatternMatch.h"
+#include "llvm/IR/Operator.h"
 #include "llvm/Support/NVPTXAddrSpace.h"
 
 #include <map>
@@ -75,14 +75,21 @@ VariableFacts variable_facts(const GlobalVariable &GV) {
   VariableFacts Facts{};
   Facts.bytes = Ty->isSized() ? DL.getTypeAllocSize(Ty).getKnownMinValue() : 0;
   Facts.align = GV.getPointerAlignment(DL).value();
+  Facts.is_constant = GV.isConstant();
   Facts.is_private_constant = GV.isConstant() && GV.hasLocalLinkage() && GV.hasDefinitiveInitializer();
   const Constant *Initial = GV.hasInitializer() ? GV.getInitializer() : nullptr;
   if (!Initial || Initial->isNullValue() || isa<UndefValue>(Initial))
     return Facts;
-  Facts.holds_shared_address = anyPart(Initial, [](const Constant *Part) {
-    return isa<GlobalValue>(Part) &&
-           Part->getType()->getPointerAddressSpace() == NVPTXAS::ADDRESS_SPACE_SHARED;
-  });
+  auto HoldsAddressIn = [&](unsigned Space) {
+    return anyPart(Initial, [&](const Constant *Part) {
+      return isa<GlobalValue>(Part) && Part->getType()->getPointerAddressSpace() == Space;
+    });
+  };
+  // LLVM's own lists, such as llvm.used, are never printed.
+  if (GV.getName().starts_with("llvm."))
+    return Facts;
+  Facts.holds_shared_address = HoldsAddressIn(NVPTXAS::ADDRESS_SPACE_SHARED);
+  Facts.holds_constant_address = HoldsAddressIn(NVPTXAS::ADDRESS_SPACE_CONST);
   Facts.holds_cut_address = isa<ConstantAggregate>(Initial) && anyPart(Initial, [&](const Constant *Part) {
     const auto *Cast = dyn_cast<PtrToIntOperator>(Part);
     return Cast && DL.getTypeSizeInBits(Cast->getType()) <
@@ -106,9 +113,25 @@ bool has_odd_signature(const Function &F) {
                 [&](Type *Ty) { return !Ty->isIntegerTy() && anyPart(Ty, IsOdd); });
 }
 
+bool holds_bit(const Value &V) {
+  return V.getType()->isAggregateType() && anyPart(V.getType(), [](Type *Part) { return Part->isIntegerTy(1); });
+}
+
+bool holds_address(const Value &V) {
+  return isa<ConstantAggregate, ConstantExpr>(V) &&
+         anyPart(cast<Constant>(&V), [](const Constant *Part) { return isa<GlobalVariable>(Part); });
+}
+
 uint8_t signs_of_zeros(const Value &V) {
-  using namespace PatternMatch;
-  return !match(&V, m_AnyZeroFP()) ? 0 : match(&V, m_PosZeroFP()) ? 1 : match(&V, m_NegZeroFP()) ? 2 : 3;
+  const auto *Whole = dyn_cast<Constant>(&V);
+  const auto *Vector = dyn_cast<FixedVectorType>(V.getType());
+  uint8_t Signs = 0;
+  for (unsigned Lane = 0; Whole && Lane != (Vector ? Vector->getNumElements() : 1); ++Lane) {
+    const auto *Float = dyn_cast_or_null<ConstantFP>(Vector ? Whole->getAggregateElement(Lane) : Whole);
+    if (Float && Float->isZero())
+      Signs |= Float->isNegative() ? 2 : 1;
+  }
+  return Signs;
 }
 
 bool constant_offset(const Function &F, const Value &Pointer, int64_t &Offset) {

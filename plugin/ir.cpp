@@ -28,6 +28,7 @@ InstructionFacts instruction_facts(const Instruction &I) {
   Facts.has_side_effects = I.mayHaveSideEffects() || I.isEHPad();
   Facts.reads_memory = I.mayReadFromMemory();
   Facts.is_ordered = I.isVolatile() || I.isAtomic();
+  Facts.holds_bit = holds_bit(I);
   Facts.is_invariant = I.hasMetadata(LLVMContext::MD_invariant_load);
   if (MDNode *Loop = I.getMetadata(LLVMContext::MD_loop))
     Facts.loop_must_progress = findOptionMDForLoopID(Loop, "llvm.loop.mustprogress");
@@ -52,6 +53,13 @@ InstructionFacts instruction_facts(const Instruction &I) {
       Facts.align = Bytes->getDestAlign().valueOrOne().value();
     if (const auto *Copy = dyn_cast<MemTransferInst>(Call))
       Facts.align = std::min<uint32_t>(Facts.align, Copy->getSourceAlign().valueOrOne().value());
+    Facts.writes_memory = !Call->onlyReadsMemory() && !Call->onlyAccessesInaccessibleMemory();
+    if (any_of(Call->args(), [](const Value *Argument) { return Argument->getType()->isPointerTy(); }))
+      for (unsigned Index = 0; Index != Call->arg_size(); ++Index)
+        Facts.arguments.push_back(Call->isByValArgument(Index)  ? RawHandling::Copied
+                                  : !Call->doesNotCapture(Index) ? RawHandling::Unknown
+                                  : Call->onlyReadsMemory(Index) ? RawHandling::Read
+                                                                 : RawHandling::Borrowed);
     Facts.is_convergent = Call->isConvergent();
     Facts.adds_no_divergence = Call->hasFnAttr(Attribute::NoDivergenceSource);
     if (const auto *Asm = dyn_cast<InlineAsm>(Call->getCalledOperand()))
@@ -69,6 +77,12 @@ bool by_value_layout(const Function &F, uint32_t Index, uint64_t &Bytes, uint32_
   Bytes = F.getDataLayout().getTypeAllocSize(Ty);
   Align = F.getParamAlign(Index).value_or(F.getDataLayout().getABITypeAlign(Ty)).value();
   return true;
+}
+
+void pass_by_address(Function &F, uint32_t Index) {
+  F.removeParamAttr(Index, Attribute::ByVal);
+  for (User *Call : F.users())
+    cast<CallBase>(Call)->removeParamAttr(Index, Attribute::ByVal);
 }
 
 void drop_flags(Instruction *I) {

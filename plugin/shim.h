@@ -62,6 +62,7 @@ private:
 InstructionFacts instruction_facts(const llvm::Instruction &I);
 rust::String gpu_of(const llvm::TargetMachine &TM);
 bool by_value_layout(const llvm::Function &F, uint32_t Index, uint64_t &Bytes, uint32_t &Align);
+void pass_by_address(llvm::Function &F, uint32_t Index);
 void drop_flags(llvm::Instruction *I);
 void copy_manner(llvm::Instruction *New, const llvm::Instruction *Old);
 void erase_instructions(rust::Slice<const size_t> Addresses);
@@ -85,6 +86,8 @@ llvm::Value *integer(llvm::Type *Ty, int64_t Number);
 llvm::Value *contents(llvm::GlobalVariable *GV, uint64_t Offset, llvm::Type *Ty);
 void clear_if_unused(llvm::GlobalVariable *GV);
 bool has_odd_signature(const llvm::Function &F);
+bool holds_bit(const llvm::Value &V);
+bool holds_address(const llvm::Value &V);
 uint8_t signs_of_zeros(const llvm::Value &V);
 void spell_out(llvm::GlobalVariable *GV);
 

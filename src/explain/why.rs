@@ -94,7 +94,7 @@ impl Explainer<'_> {
                     None => format!("it is the result of {name}"),
                 },
                 Callee::Function(name) => format!("it is the result of @{name}"),
-                Callee::Asm(_) => "it is the result of inline assembly".into(),
+                Callee::Asm { .. } => "it is the result of inline assembly".into(),
                 Callee::Indirect => "it is the result of an indirect call".into(),
             },
             Op::Load(access) if access.is_ordered => "it is a volatile or atomic load".into(),

@@ -102,6 +102,18 @@ pub fn register_read_by(text: &str) -> Option<&str> {
     }
 }
 
+/// Whether it may come by an address other than from its operands and from memory.
+pub fn may_make_address(text: &str) -> bool {
+    let Some(Assembly { statements, locals }) = parse(text) else { return true };
+    let is_symbol =
+        |name: &str| name != "_" && !name.starts_with(['$', '%']) && !locals.contains(&name);
+    statements.iter().any(|one| {
+        operation(one).effect == Effect::Boundary
+            || matches!(one.opcode, "cvta" | "mapa" | "alloca" | "stacksave")
+            || one.operands.iter().flat_map(Operand::names).any(is_symbol)
+    })
+}
+
 pub fn may_set_carry(text: &str) -> bool {
     match parse(text) {
         Some(assembly) => assembly.statements.iter().any(|one| one.modifiers.contains(&"cc")),

@@ -35,7 +35,10 @@ pub struct Behaviour {
     pub waits: Option<Waits>,
     /// It reads a register that says where a thread is.
     pub coordinate: Option<Coordinate>,
+    /// It reads how many blocks the grid has along an axis.
+    pub is_grid_size: bool,
     pub memory: Option<MemoryCall>,
+    pub addresses: Addresses,
     /// It may write the carry flag, which is no result that LLVM can see.
     pub sets_carry: bool,
 }
@@ -57,6 +60,18 @@ pub enum Variation {
     AgreedBy { mask: usize },
     /// `shfl.sync.idx`, whose operands are the mask, the value, the lane and the clamp.
     FromLane,
+}
+
+/// What a call can do with addresses, besides access memory through those that it only borrows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Addresses {
+    /// It may make up any, and store it if it writes memory.
+    #[default]
+    Any,
+    /// Its results and what it stores come from its operands, and from memory that it reads.
+    PassedOn,
+    /// It keeps none and stores none, and any that it returns is global.
+    Ignored,
 }
 
 /// Whom a call waits for.
@@ -99,6 +114,13 @@ impl Behaviour {
                 }
                 _ => None,
             },
+            is_grid_size: register_read_by(name)
+                .is_some_and(|register| register.starts_with("nctaid.")),
+            addresses: match words[..] {
+                ["nvvm", "mapa", ..]
+                | ["stacksave" | "frameaddress" | "va_start" | "va_copy", ..] => Addresses::Any,
+                _ => Addresses::PassedOn,
+            },
             sets_carry: false,
         }
     }
@@ -112,7 +134,13 @@ impl Behaviour {
             },
             waits: asm::is_block_barrier(text).then_some(Waits::BlockHere),
             coordinate: asm::register_read_by(text).and_then(Coordinate::named),
+            is_grid_size: false,
             memory: None,
+            addresses: if asm::may_make_address(text) {
+                Addresses::Any
+            } else {
+                Addresses::PassedOn
+            },
             sets_carry: asm::may_set_carry(text),
         }
     }
@@ -124,7 +152,10 @@ impl Behaviour {
             || name.starts_with(super::libdevice::PREFIX) && takes_only_numbers;
         let variation =
             if is_arithmetic { Variation::AtLeast(Level::Grid) } else { Variation::Unknown };
-        Behaviour { variation, ..Behaviour::default() }
+        let is_of_runtime = matches!(name, "vprintf" | "__assertfail" | "malloc" | "free");
+        let addresses =
+            if is_arithmetic || is_of_runtime { Addresses::Ignored } else { Addresses::Any };
+        Behaviour { variation, addresses, ..Behaviour::default() }
     }
 }
 

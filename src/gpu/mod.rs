@@ -14,6 +14,7 @@ pub mod ptx;
 mod space;
 pub mod symbol;
 mod threads;
+pub mod video;
 
 pub use cost::{Bound, Crowd, Work, static_runs};
 pub use location::Location;

@@ -175,7 +175,10 @@ pub fn sm_number(name: &str) -> u32 {
 impl Gpu {
     /// The model for a name such as `sm_90a`.
     pub fn named(name: &str) -> Gpu {
-        let sm = sm_number(name);
+        Gpu::numbered(sm_number(name))
+    }
+
+    pub fn numbered(sm: u32) -> Gpu {
         let nearest = GPUS.into_iter().min_by_key(|gpu| gpu.sm.abs_diff(sm)).unwrap_or(GPUS[0]);
         Gpu { is_known: nearest.sm == sm, ..nearest }
     }

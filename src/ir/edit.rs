@@ -28,6 +28,14 @@ pub enum Edit {
     /// Takes `nsw`, `nuw`, `!invariant.load` and such promises off an instruction.
     DropFlags(Value),
     SetOrdering(Value, Ordering),
+    /// Of a stack slot.
+    SetAlignment(Value, u32),
+    /// Makes ptxas keep a kernel within so many registers.
+    CapRegisters(u32),
+    /// Takes `byval` off an argument of a private function, and off all its calls.
+    PassByAddress(usize),
+    /// Lets a kernel hand out the address of a `byval` parameter that nothing writes.
+    KeepInPlace(usize),
     /// Records a level as metadata; a call that is not divergent becomes `nodivergencesource`.
     Annotate(Value, Level),
     /// After the last edit, fills a variable with zeros if nothing in the module refers to it.
@@ -89,12 +97,17 @@ impl Edit {
             Edit::Erase(value)
             | Edit::DropFlags(value)
             | Edit::SetOrdering(value, _)
+            | Edit::SetAlignment(value, _)
             | Edit::Annotate(value, _) => (vec![value], vec![]),
             Edit::CloneLoop { condition, .. } => (vec![], vec![condition]),
             Edit::Sweep(ref sweep) => (sweep.dead.clone(), vec![]),
-            Edit::ClearIfUnused(_) | Edit::Unroll(_) | Edit::Adopt(_) | Edit::Run(_) => {
-                (vec![], vec![])
-            }
+            Edit::CapRegisters(_)
+            | Edit::PassByAddress(_)
+            | Edit::KeepInPlace(_)
+            | Edit::ClearIfUnused(_)
+            | Edit::Unroll(_)
+            | Edit::Adopt(_)
+            | Edit::Run(_) => (vec![], vec![]),
         }
     }
 }
@@ -102,6 +115,8 @@ impl Edit {
 /// One of LLVM's passes, on the whole function.
 #[derive(Clone, Copy, Debug)]
 pub enum Mechanism {
+    /// Folds constants and drops what is then unused.
+    Simplify,
     /// Keeps in registers the stack slots whose accesses all have constant offsets.
     Sroa,
     /// Merges neighbouring loads or stores into vectors.
@@ -141,6 +156,11 @@ pub enum Recipe {
         bytes: u64,
         align: u32,
     },
+    Load {
+        ty: Type,
+        address: Value,
+        align: u32,
+    },
     /// With the order and the metadata of another load, and with its type unless one is given.
     LoadLike {
         model: Value,
@@ -153,12 +173,20 @@ pub enum Recipe {
         address: Value,
         align: u32,
     },
-    /// `memmove`.
+    /// A loop that stores a value so many times, one after another.
+    Fill {
+        to: Value,
+        value: Value,
+        count: Value,
+        align: u32,
+    },
+    /// `memmove`, or else `memcpy`.
     Move {
         to: Value,
         from: Value,
         bytes: Value,
         align: u32,
+        may_overlap: bool,
         is_volatile: bool,
     },
     Fence(Ordering, Scope),
@@ -192,6 +220,7 @@ impl Recipe {
             }
             Recipe::Contents { load: a, .. }
             | Recipe::Cast(_, a, _)
+            | Recipe::Load { address: a, .. }
             | Recipe::Freeze(a)
             | Recipe::Lane(a, _) => vec![a],
             Recipe::Binary(_, a, b)
@@ -200,6 +229,7 @@ impl Recipe {
             | Recipe::LoadLike { model: a, address: b, .. }
             | Recipe::Store { value: a, address: b, .. }
             | Recipe::WithLane { vector: a, value: b, .. } => vec![a, b],
+            Recipe::Fill { to, value, count, .. } => vec![to, value, count],
             Recipe::Move { to, from, bytes, .. } => vec![to, from, bytes],
             Recipe::Select { condition, if_true, if_false } => vec![condition, if_true, if_false],
             Recipe::Asm { ref operands, .. } | Recipe::Intrinsic { ref operands, .. } => {

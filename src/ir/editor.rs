@@ -74,6 +74,11 @@ impl<'a> Editor<'a> {
         }
     }
 
+    /// For a trial, whose steps nobody counts.
+    pub fn into_edits(self) -> Vec<Edit> {
+        self.steps.into_iter().flat_map(|step| step.edits).collect()
+    }
+
     pub fn into_steps(self) -> Vec<Step> {
         self.steps
     }
@@ -93,6 +98,7 @@ impl Builder<'_, '_> {
         let ty = match recipe {
             Recipe::Integer(ty, _)
             | Recipe::Cast(_, _, ty)
+            | Recipe::Load { ty, .. }
             | Recipe::Asm { ty, .. }
             | Recipe::Intrinsic { ty, .. }
             | Recipe::LoadLike { ty: Some(ty), .. } => ty,
@@ -107,7 +113,10 @@ impl Builder<'_, '_> {
             Recipe::Compare(_, left, _) => self.type_of(left).with_scalar(Type::BOOL),
             Recipe::Slot { .. } => Type::GENERIC,
             Recipe::Initial(_) => Type::Other,
-            Recipe::Store { .. } | Recipe::Move { .. } | Recipe::Fence(..) => Type::Void,
+            Recipe::Store { .. }
+            | Recipe::Fill { .. }
+            | Recipe::Move { .. }
+            | Recipe::Fence(..) => Type::Void,
         };
         self.editor.edit(Edit::Make { before: self.place, recipe });
         self.editor.types.push(ty);
@@ -174,7 +183,22 @@ impl Builder<'_, '_> {
         }
     }
 
+    /// Calls an intrinsic that is overloaded on its result's type alone, which is that of its first operand.
+    pub fn call(&mut self, name: &'static str, operands: &[Value]) -> Value {
+        let ty = self.type_of(operands[0]);
+        self.make(Recipe::Intrinsic { name, overloads: vec![ty], operands: operands.into(), ty })
+    }
+
+    /// The same for one that is not overloaded.
+    pub fn call_plain(&mut self, name: &'static str, operands: &[Value]) -> Value {
+        let ty = self.type_of(operands[0]);
+        self.make(Recipe::Intrinsic { name, overloads: vec![], operands: operands.into(), ty })
+    }
+
     pub fn offset(&mut self, pointer: Value, bytes: i64) -> Value {
+        if bytes == 0 {
+            return pointer;
+        }
         let bytes = self.integer(Type::LONG, bytes);
         self.make(Recipe::Offset(pointer, bytes))
     }

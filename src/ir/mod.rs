@@ -5,6 +5,8 @@ mod edit;
 mod editor;
 mod op;
 mod pointers;
+mod pressure;
+mod reach;
 mod slots;
 mod spaces;
 mod trip_count;
@@ -13,6 +15,8 @@ pub use edit::{Cast, Edit, Mechanism, Recipe, Sweep, Trial};
 pub use editor::{Builder, Editor, Remark, Step};
 pub use op::*;
 pub use pointers::Place;
+pub use pressure::peak_words;
+pub use reach::{Reach, Usage};
 pub use slots::{Slots, Use};
 pub use spaces::spaces;
 pub use trip_count::{Trips, trips};
@@ -23,7 +27,7 @@ use index_vec::{IndexVec, define_index_type};
 use smallvec::SmallVec;
 
 use crate::gpu::calls::Behaviour;
-use crate::gpu::{BlockShape, Location};
+use crate::gpu::{BlockShape, LaunchBounds, Location};
 use crate::graph::{Block, Cfg};
 
 define_index_type! {
@@ -70,10 +74,14 @@ pub struct Layout {
 pub struct VariableData {
     pub bytes: u64,
     pub align: u32,
+    /// No kernel writes it.
+    pub is_constant: bool,
     /// Constant and internal, so that its initial value is all that anything ever reads.
     pub is_private_constant: bool,
     /// Its initial value holds the address of a shared variable.
     pub holds_shared_address: bool,
+    /// The same for a variable in the constant space.
+    pub holds_constant_address: bool,
     /// It holds an address in an integer that is too narrow for it, beside other data.
     pub holds_cut_address: bool,
     /// It is not all zeros, and has an integer or a vector that does not fill the bytes set aside for it.
@@ -92,6 +100,10 @@ pub struct Function {
     pub is_private: bool,
     /// From `reqntid`.
     pub block_shape: Option<BlockShape>,
+    /// Without its shared memory.
+    pub bounds: LaunchBounds,
+    /// It takes subnormal `float` numbers for zero.
+    pub flushes_to_zero: bool,
     pub cfg: Cfg,
     pub values: IndexVec<Value, ValueData>,
     /// Each block's instructions, as numbers of values.
@@ -132,6 +144,29 @@ impl Function {
     pub fn intrinsic(&self, value: Value) -> Option<&str> {
         let Op::Call(call) = &self[value].op else { return None };
         if let Callee::Intrinsic(name) = &*call.callee { Some(name) } else { None }
+    }
+
+    /// The name of the function, other than an intrinsic, that an instruction calls.
+    pub fn callee(&self, value: Value) -> Option<&str> {
+        let Op::Call(call) = &self[value].op else { return None };
+        if let Callee::Function(name) = &*call.callee { Some(name) } else { None }
+    }
+
+    /// The first instruction, before which values for the whole function can go.
+    pub fn start(&self) -> Value {
+        Value::new(self.blocks[Cfg::ENTRY].start)
+    }
+
+    pub fn instruction_count(&self) -> usize {
+        self.blocks.iter().map(Range::len).sum()
+    }
+
+    /// The first place at which an argument or an instruction can be read.
+    pub fn after(&self, value: Value) -> Option<Value> {
+        let Some(block) = self[value].block else { return Some(self.start()) };
+        self.instructions(block)
+            .skip(value.index() + 1 - self.blocks[block].start)
+            .find(|&next| !matches!(self[next].op, Op::Phi(_)))
     }
 
     /// What is known of a call; nothing, of any other value.

@@ -113,9 +113,25 @@ pub enum Passing {
 pub enum Callee {
     /// By its full name, such as `llvm.umin.i32`.
     Intrinsic(String),
-    Asm(String),
+    /// It is ordered if it is marked `sideeffect` or clobbers memory.
+    Asm {
+        text: String,
+        is_ordered: bool,
+    },
     Function(String),
     Indirect,
+}
+
+/// What a call promises of an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Handling {
+    Unknown,
+    /// It keeps no copy of the pointer.
+    Borrowed,
+    /// Nor does it write through it.
+    Read,
+    /// `byval`.
+    Copied,
 }
 
 /// A call or an invoke. Its operands are the arguments, those of its bundles, and the callee.
@@ -127,6 +143,9 @@ pub struct Call {
     pub align: u32,
     pub is_convergent: bool,
     pub reads_memory: bool,
+    pub writes_memory: bool,
+    /// How each argument is treated, if any is a pointer.
+    pub arguments: Vec<Handling>,
     /// Marked `nodivergencesource`.
     pub adds_no_divergence: bool,
 }
@@ -144,6 +163,13 @@ pub enum Computation {
         is_less: bool,
     },
     FloatRemainder,
+    FloatMultiply,
+    /// `fadd` or `fsub`.
+    FloatAdd,
+    /// `fneg` or `fpext`, which a fused product may pass through.
+    FloatExact,
+    /// `extractelement` or `extractvalue`.
+    Extract,
     Other,
 }
 
@@ -151,6 +177,7 @@ pub enum Computation {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FastMath {
     pub may_approximate: bool,
+    pub may_reassociate: bool,
     pub ignores_sign_of_zero: bool,
 }
 
@@ -163,6 +190,8 @@ pub struct Access {
     pub is_ordered: bool,
     /// Marked `!invariant.load`.
     pub is_invariant: bool,
+    /// It loads an aggregate with an `i1` in it.
+    pub holds_bit: bool,
 }
 
 /// What an `alloca` reserves.
@@ -248,7 +277,7 @@ pub enum Op {
     Argument(Passing),
     /// An integer of up to 64 bits, sign-extended.
     Integer(i64),
-    /// A floating-point zero, or a vector of them; with which signs occur.
+    /// A floating-point zero, or a vector that holds one; with which signs occur.
     Zero {
         has_plus: bool,
         has_minus: bool,
@@ -256,6 +285,9 @@ pub enum Op {
     /// `undef` or `poison`.
     Undefined,
     Address(Address),
+    Null,
+    /// Any other, with the addresses that it holds as its operands. An expression that casts an
+    /// address to an integer or adds to one is described as an instruction is, but has no block.
     Constant,
 
     /// With the predecessor of each operand.

@@ -12,6 +12,8 @@ pub enum Trips {
     Unknown,
     Finite,
     Exactly(u64),
+    /// Another exit may be taken sooner.
+    AtMost(u64),
     Symbolic(Formula),
 }
 
@@ -53,6 +55,7 @@ pub fn trips(function: &Function, flow: &Flow, id: Loop, exiting: &[Block]) -> T
     let counted = exiting.iter().filter_map(|&block| CountedExit::find(function, flow, id, block));
     match counted.map(|exit| exit.trips(function)).find(|&trips| trips != Trips::Unknown) {
         Some(trips) if exiting.len() == 1 => trips,
+        Some(Trips::Exactly(count)) => Trips::AtMost(count),
         Some(_) => Trips::Finite,
         None => Trips::Unknown,
     }
@@ -240,6 +243,8 @@ mod tests {
             blocks: IndexVec::new(),
             variables: IndexVec::new(),
             layouts: vec![],
+            bounds: Default::default(),
+            flushes_to_zero: false,
             has_odd_signature: false,
         };
         let constant = |number: i64| Value::new((number + 8) as usize);
@@ -273,7 +278,7 @@ mod tests {
                         );
                         counted += 1;
                     }
-                    Trips::Finite | Trips::Symbolic(_) => {
+                    Trips::Finite | Trips::AtMost(_) | Trips::Symbolic(_) => {
                         assert!(actual.is_some(), "{relation:?} {start} {step} {bound}")
                     }
                     Trips::Unknown => {}

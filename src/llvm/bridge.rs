@@ -33,15 +33,28 @@ mod ffi {
         align: u32,
         is_private_constant: bool,
         holds_shared_address: bool,
+        holds_constant_address: bool,
+        is_constant: bool,
         holds_cut_address: bool,
         has_padded_part: bool,
         is_narrow_float: bool,
+    }
+
+    enum RawHandling {
+        Unknown,
+        Borrowed,
+        Read,
+        Copied,
     }
 
     struct InstructionFacts {
         /// Writes memory, may unwind or may not return. Volatile and atomic loads count as writes.
         has_side_effects: bool,
         reads_memory: bool,
+        /// Memory that the module can name.
+        writes_memory: bool,
+        /// Of a call that takes a pointer.
+        arguments: Vec<RawHandling>,
         /// Volatile or atomic.
         is_ordered: bool,
         is_convergent: bool,
@@ -55,6 +68,7 @@ mod ffi {
         align: u32,
         is_static: bool,
         is_invariant: bool,
+        holds_bit: bool,
         /// The bytes that each index of a `getelementptr` counts in; 0 for a field's number.
         index_scales: Vec<i64>,
         /// The offsets of those fields, together.
@@ -221,7 +235,7 @@ mod ffi {
         unsafe fn drop_flags(instruction: *mut Instruction);
         /// Gives a load the order of another, and the metadata that holds for its type too.
         unsafe fn copy_manner(load: *mut Instruction, model: *const Instruction);
-        /// If a constant is all floating-point zeros: 1 if one is positive, plus 2 if one is negative.
+        /// 1 if a constant, or a lane of it, is +0.0, plus 2 if one is -0.0.
         fn signs_of_zeros(constant: &Value) -> u8;
         /// False if the argument is not `byval`.
         fn by_value_layout(
@@ -230,6 +244,10 @@ mod ffi {
             bytes: &mut u64,
             align: &mut u32,
         ) -> bool;
+        /// Takes `byval` off a parameter and off every call. The function must have only direct callers.
+        unsafe fn pass_by_address(function: Pin<&mut Function>, index: u32);
+        /// Whether a value is an expression or an aggregate that a global variable's address is part of.
+        fn holds_address(value: &Value) -> bool;
         fn has_odd_signature(function: &Function) -> bool;
         /// Rewrites their debug records where it can, in the order given, and then erases them.
         unsafe fn erase_instructions(addresses: &[usize]);

@@ -6,6 +6,7 @@ use llvm_sys::LLVMCallConv;
 use llvm_sys::core::*;
 
 use super::bridge;
+use crate::gpu::LaunchBounds;
 
 #[derive(Clone, Copy)]
 pub struct FunctionHandle<'a>(pub FunctionValue<'a>);
@@ -49,6 +50,21 @@ impl<'a> FunctionHandle<'a> {
 
     pub fn has_attribute(self, place: AttributeLoc, name: &str) -> bool {
         self.0.get_enum_attribute(place, Attribute::get_named_enum_kind_id(name)).is_some()
+    }
+
+    /// As its attributes give them, so without shared memory.
+    pub fn launch_bounds(self) -> LaunchBounds {
+        let product = |attribute: &str| {
+            let text = self.string_attribute(attribute)?;
+            text.split(',')
+                .try_fold(1_u32, |product, n| product.checked_mul(n.trim().parse().ok()?))
+        };
+        LaunchBounds {
+            threads: product("nvvm.reqntid").or_else(|| product("nvvm.maxntid")),
+            min_blocks: product("nvvm.minctasm"),
+            max_registers: product("nvvm.maxnreg"),
+            static_shared_bytes: 0,
+        }
     }
 
     pub fn string_attribute(self, name: &str) -> Option<String> {

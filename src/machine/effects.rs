@@ -71,6 +71,7 @@ fn by_name(instruction: &Description) -> Option<Operation> {
         || PACKS.iter().any(|prefix| name.starts_with(prefix));
     let (effect, class) = match name {
         "PHI" => (Effect::Boundary, Class::Phi),
+        "ARITH_FENCE" => (Effect::Pinned, Class::Copy),
         "IMPLICIT_DEF" => (Effect::Pinned, Class::Undefined),
         "COPY" if instruction.reads_registers => (Effect::Pure, Class::Copy),
         "LEA_ADDRi" | "LEA_ADDRi64" => (Effect::Pure, Class::Constant),

@@ -36,3 +36,9 @@ pub const REGION_INSTRUCTIONS: usize = 2048;
 pub const ARRAY_BYTES: u64 = 32 << 30;
 /// The warp instructions after which it takes a block for endless, unless it is told otherwise.
 pub const BLOCK_INSTRUCTIONS: u64 = 200_000_000;
+
+/// The values that are traced, in one function, to find what the indices of its stack arrays depend on.
+pub const TRACED_INDICES: usize = 1 << 18;
+/// The instructions that unrolling may add to a function, in all and for each word that leaves the stack.
+pub const UNROLLED_INSTRUCTIONS: u64 = 1 << 14;
+pub const UNROLLED_FOR_EACH_WORD: u64 = 256;

@@ -221,6 +221,24 @@ options! {
     adce_remove_loops: bool = true,
     /// Remove the stack slots that nothing live reads, and all that is stored in them.
     dead_slots: bool = true,
+    /// Read a `byval` parameter or a constant table in place of a copy that nothing writes.
+    read_in_place: bool = true,
+    /// Pass a `byval` argument by its address, where all callers are known and nothing writes it.
+    pass_by_address: bool = true,
+    /// Unroll the counted loops that index a stack array, where that takes it off the stack.
+    stack_arrays: bool = true,
+    /// Promise that no kernel without a launch bound is launched with more threads in a block, so that passes may give it more registers.
+    max_block_threads: u32 = 1024,
+    /// Turn `memset`, `memcpy` and `memmove` of a known length into wide accesses.
+    wide_copies: bool = true,
+    /// Find the address spaces that LLVM does not: of loaded pointers, integers and arguments.
+    address_spaces: bool = true,
+    /// Replace the video instructions that ptxas emulates by bit operations.
+    video: bool = true,
+    /// Divide by a loop's invariant divisor with a multiplication.
+    division: bool = true,
+    /// Widen a 32-bit index again beside each address that it scales.
+    widening: bool = true,
     /// Put fences around an ordered `atomicrmw`, which LLVM 22 prints as relaxed.
     atomic_fences: bool = true,
     /// Print the scope of an `atomicrmw`, which LLVM 22 leaves out.

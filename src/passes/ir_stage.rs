@@ -5,8 +5,8 @@
 
 use std::rc::Rc;
 
-use super::table::{Entry, IrEntry};
-use super::{Code, Pass, RemarkKind, Session, Stage, Target, Unit};
+use super::table::Entry;
+use super::{Code, Pass, RemarkKind, Session, Stage, Target, Unit, panics};
 use crate::graph::Cfg;
 use crate::ir::{Edit, Editor, Function, Recipe, Remark, Step, Trial, Value};
 use crate::options::{Fault, Options};
@@ -21,14 +21,24 @@ pub struct Job<'a> {
     code: &'a mut dyn Code,
 }
 
+/// One of the functions that a pass on the whole module gets.
+pub struct Member<'a> {
+    pub editor: Editor<'a>,
+    pub job: Job<'a>,
+    /// If not, its steps are dropped.
+    pub is_editable: bool,
+}
+
 impl Job<'_> {
     /// Says what stopped a change, and what the author can do about it.
     pub fn missed(&self, name: &'static str, at: Option<Value>, message: impl Into<String>) {
-        self.code.remark(
-            self.pass.name,
-            RemarkKind::Missed,
-            &Remark { name, at, message: message.into() },
-        );
+        if self.wants_remarks {
+            self.code.remark(
+                self.pass.name,
+                RemarkKind::Missed,
+                &Remark { name, at, message: message.into() },
+            );
+        }
     }
 
     pub fn noted(&self, name: &'static str, at: Option<Value>, message: String) {
@@ -75,93 +85,171 @@ fn run_passes(
     unit: &mut Unit<impl Code>,
     is_on: impl Fn(&Pass, &Options) -> bool,
 ) -> bool {
+    let mut subjects: Vec<Subject> = unit
+        .functions
+        .iter_mut()
+        .filter(|code| code.is_for_nvptx())
+        .map(|code| Subject::new(session, code))
+        .collect();
     let mut changed = false;
-    for mut subject in unit.functions.iter_mut().filter_map(|code| Subject::new(session, code)) {
-        for &pass in passes {
-            if let Entry::Ir(entry) | Entry::LateIr(entry) = pass.entry
-                && is_on(pass, &subject.options)
-            {
-                changed |= subject.run(pass, entry);
-            }
-        }
-    }
     for &pass in passes {
-        if let (Entry::Data(entry), Some(data)) = (&pass.entry, &mut unit.data)
-            && is_on(pass, &session.options)
-        {
-            changed |= entry(&mut **data);
+        let may_run = |subject: &Subject| {
+            subject.is_chosen
+                && is_on(pass, &subject.options)
+                && session.may_run(pass, subject.code)
+        };
+        match (&pass.entry, &mut unit.data) {
+            (&(Entry::Ir(entry) | Entry::LateIr(entry)), _) => {
+                for subject in &mut subjects {
+                    if may_run(subject) {
+                        let plan = |members: &mut [Member]| {
+                            entry(&mut members[0].editor, &mut members[0].job)
+                        };
+                        changed |= run_pass(pass, std::slice::from_mut(subject), &[true], plan);
+                    }
+                }
+            }
+            (Entry::Module(entry), Some(data)) => {
+                let editable: Vec<bool> = subjects.iter().map(may_run).collect();
+                if editable.contains(&true) {
+                    changed |=
+                        run_pass(pass, &mut subjects, &editable, |members| entry(members, &**data));
+                }
+            }
+            (Entry::Data(entry), Some(data)) if is_on(pass, &session.options) => {
+                changed |= entry(&mut **data)
+            }
+            _ => {}
         }
     }
     changed
+}
+
+/// Lets a pass plan for some functions together, and then edits each. A panic is the first's.
+fn run_pass(
+    pass: &'static Pass,
+    subjects: &mut [Subject],
+    editable: &[bool],
+    plan: impl FnOnce(&mut [Member]),
+) -> bool {
+    let planned = panics::catch(|| {
+        let snapshots: Vec<Rc<Function>> = subjects.iter_mut().map(Subject::snapshot).collect();
+        let mut members: Vec<Member> = vec![];
+        for ((subject, function), &is_editable) in subjects.iter_mut().zip(&snapshots).zip(editable)
+        {
+            members.push(Member {
+                editor: Editor::new(function),
+                job: subject.job(pass, is_editable),
+                is_editable,
+            });
+        }
+        plan(&mut members);
+        members.into_iter().map(|member| member.into_steps()).collect::<Vec<_>>()
+    });
+    let mut changed = false;
+    match planned {
+        Ok(all) => {
+            for (subject, steps) in subjects.iter_mut().zip(all) {
+                changed |= subject.take(pass, steps);
+            }
+        }
+        Err(problem) => subjects[0].session.report_failure(subjects[0].code, &problem),
+    }
+    // An edit of one function's parameters shows in the others' calls.
+    let is_stale = changed && subjects.len() > 1;
+    for subject in subjects {
+        subject.code.end_trials();
+        subject.snapshot.take_if(|_| is_stale);
+    }
+    changed
+}
+
+impl Member<'_> {
+    fn into_steps(mut self) -> Vec<Step> {
+        if !self.is_editable {
+            return vec![];
+        }
+        if !self.job.pass.is_required() && !matches!(self.job.pass.entry, Entry::Module(_)) {
+            self.job.pass.stage().fail_if_asked(self.job.options);
+            if self.job.options.strict && self.job.options.inject_fault == Some(Fault::IrPlan) {
+                self.editor = Editor::new(self.editor.function);
+                break_on_purpose(&mut self.editor);
+            }
+        }
+        self.editor.into_steps()
+    }
 }
 
 /// A function on its way through a stage.
 struct Subject<'a> {
     session: &'a Session,
     code: &'a mut dyn Code,
+    /// False if `only-function` names another. Passes on the whole module still read it.
+    is_chosen: bool,
     options: Options,
+    target: Target,
     snapshot: Option<Rc<Function>>,
 }
 
 impl<'a> Subject<'a> {
-    /// None for a function that is to be left alone.
-    fn new(session: &'a Session, code: &'a mut dyn Code) -> Option<Subject<'a>> {
-        let options = if code.is_for_nvptx() { session.options_for(code)? } else { return None };
-        Some(Subject { session, code, options, snapshot: None })
+    fn new(session: &'a Session, code: &'a mut dyn Code) -> Subject<'a> {
+        let (options, target) = (session.options_for(code), code.target());
+        Subject {
+            session,
+            code,
+            is_chosen: options.is_some(),
+            options: options.unwrap_or_default(),
+            target,
+            snapshot: None,
+        }
     }
 
-    fn run(&mut self, pass: &'static Pass, entry: IrEntry) -> bool {
-        if !self.session.may_run(pass, self.code) {
-            return false;
-        }
-        let outcome = super::panics::catch(|| self.plan(pass, entry)).and_then(|outcome| outcome);
-        let edits = outcome.unwrap_or_else(|problem| {
-            self.session.report_failure(self.code, &problem);
-            vec![]
-        });
-        if !edits.is_empty() {
-            self.code.apply(&edits);
-            self.snapshot = None;
-        }
-        self.code.end_trials();
-        !edits.is_empty()
+    fn snapshot(&mut self) -> Rc<Function> {
+        self.snapshot.get_or_insert_with(|| self.code.snapshot().into()).clone()
     }
 
-    /// The edits to make. Their remarks have been given.
-    fn plan(&mut self, pass: &'static Pass, entry: IrEntry) -> Result<Vec<Edit>, String> {
-        let function = self.snapshot.get_or_insert_with(|| self.code.snapshot().into()).clone();
-        let mut editor = Editor::new(&function);
-        let (target, wants_remarks) = (self.code.target(), self.code.wants_remarks(pass.name));
-        entry(
-            &mut editor,
-            &mut Job { options: &self.options, target, wants_remarks, pass, code: self.code },
-        );
-        if !pass.is_required() {
-            pass.stage().fail_if_asked(&self.options);
-            if self.options.inject_fault == Some(Fault::IrPlan) {
-                break_on_purpose(&mut editor);
-            }
-        }
+    fn job(&mut self, pass: &'static Pass, is_editable: bool) -> Job<'_> {
+        let wants_remarks = is_editable && self.code.wants_remarks(pass.name);
+        Job { options: &self.options, target: self.target, wants_remarks, pass, code: self.code }
+    }
 
+    /// Takes as many of a pass's steps as bisection allows. Returns whether there were any.
+    fn take(&mut self, pass: &Pass, steps: Vec<Step>) -> bool {
         let (mut remarks, mut edits) = (vec![], vec![]);
-        for Step { remark, edits: more } in editor.into_steps() {
-            let describe = || format!("{}: {}: {}", function.name, pass.name, remark.message);
+        for Step { remark, edits: more } in steps {
+            let describe = || format!("{}: {}: {}", self.code.name(), pass.name, remark.message);
             if !pass.is_required() && !self.session.take_ir_step(describe) {
                 break;
             }
             remarks.push(remark);
             edits.extend(more);
         }
-        Edit::check(&edits, &function).map_err(|problem| format!("{}: {problem}", pass.name))?;
-        if self.session.options.strict && !edits.is_empty() {
-            let blame =
-                |problem| format!("LLVM's verifier rejected the work of {}: {problem}", pass.name);
-            self.code.rehearse(&edits).map_err(blame)?;
+        if edits.is_empty() {
+            return false;
+        }
+        if let Err(problem) = self.check(&edits) {
+            self.session.report_failure(
+                self.code,
+                &format!("the work of {} was rejected: {problem}", pass.name),
+            );
+            return false;
         }
         for remark in &remarks {
             self.code.remark(pass.name, RemarkKind::Changed, remark);
         }
-        Ok(edits)
+        self.code.apply(&edits);
+        self.snapshot = None;
+        true
+    }
+
+    fn check(&mut self, edits: &[Edit]) -> Result<(), String> {
+        Edit::check(edits, &self.snapshot())?;
+        if self.session.options.strict {
+            self.code
+                .rehearse(edits)
+                .map_err(|problem| format!("LLVM's verifier says: {problem}"))?;
+        }
+        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 
 mod adce;
 mod code;
+mod division;
 mod guards;
 pub mod ir_stage;
 pub mod machine_stage;
@@ -12,7 +13,11 @@ mod pressure;
 mod reassociate;
 mod sched;
 mod session;
+mod spaces;
+mod stack;
 mod table;
+mod video;
+mod widening;
 
 pub use code::{Code, Data, RemarkKind, Target, Unit};
 pub use session::{Session, lock};
@@ -23,10 +28,24 @@ table::passes! {
     "adce", Ir, Optional, [adce], adce::run, [];
     /// Removes the stack slots that nothing live reads.
     "dead-slots", Ir, Optional, [dead_slots], adce::run_on_slots, [];
-    /// Gives each `atomicrmw` its order, by fences.
-    "atomic-fences", Ir, Required, [atomic_fences], guards::atomics::add_fences, [];
     /// Picks in code from a table of shared addresses, which PTX cannot initialise.
     "shared-tables", Ir, Required, [shared_tables], guards::tables::run, [];
+    /// Reads a parameter or a constant table in place of its copy.
+    "read-in-place", Ir, Optional, [read_in_place], stack::in_place::run, [];
+    /// Passes a structure by its address, where the copy would go to the stack.
+    "pass-by-address", Module, Optional, [pass_by_address], stack::by_address::run, [];
+    /// Unrolls the loops that index a stack array, and keeps the array in registers.
+    "stack-arrays", Ir, Optional, [stack_arrays], stack::arrays::run, [];
+    /// Fills and copies memory with the widest accesses that its alignment allows.
+    "wide-copies", Ir, Optional, [wide_copies], stack::copies::run, [];
+    /// Finds the address space of loaded pointers, of integers and of arguments.
+    "address-spaces", Module, Optional, [address_spaces], spaces::run, [];
+    /// Replaces the video instructions behind CUDA's `__v*` intrinsics by bit operations.
+    "video", Ir, Optional, [video], video::run, [];
+    /// Divides by a loop's invariant divisor with a multiplication.
+    "division", Ir, Optional, [division], division::run, [];
+    /// Gives each `atomicrmw` its order, by fences.
+    "atomic-fences", Ir, Required, [atomic_fences], guards::atomics::add_fences, [];
     /// Keeps narrow indices that wrap round from being taken apart.
     "guard-indices", Ir, Required, [guard_indices], guards::indices::run, [];
     /// Copies a kernel's parameter that is written in a way that LLVM misses.
@@ -36,6 +55,8 @@ table::passes! {
 
     /// Shortens integer recurrences.
     "reassociate", LateIr, Optional, [reassociate], reassociate::run, [];
+    /// Widens an index beside each address, so that the two become one multiply-add.
+    "widening", LateIr, Optional, [widening], widening::run, [];
     /// Gives each `atomicrmw` its scope.
     "atomic-scopes", LateIr, Required, [atomic_scopes], guards::atomics::add_scopes, [];
     /// Keeps a large load and its store from becoming a forward copy, and a `memmove` from being dropped.

@@ -27,11 +27,13 @@ pub enum Need {
     Listing,
 }
 
-pub type IrEntry = fn(&mut ir::Editor, &mut ir_stage::Job);
+type IrEntry = fn(&mut ir::Editor, &mut ir_stage::Job);
 type MachineEntry = fn(&mut machine::Editor, &mut machine_stage::Job);
 
 pub enum Entry {
     Ir(IrEntry),
+    /// In the IR stage, on all functions at once. It runs only where the host gives a whole module.
+    Module(fn(&mut [ir_stage::Member], &dyn Data)),
     /// In the IR stage, on the global variables. It returns whether it changed any.
     Data(fn(&mut dyn Data) -> bool),
     LateIr(IrEntry),
@@ -111,7 +113,7 @@ impl Pass {
 
     pub fn stage(&self) -> Stage {
         match self.entry {
-            Entry::Ir(_) | Entry::Data(_) => Stage::Ir,
+            Entry::Ir(_) | Entry::Module(_) | Entry::Data(_) => Stage::Ir,
             Entry::LateIr(_) => Stage::LateIr,
             Entry::PreRa(_) => Stage::PreRa,
             Entry::PostRa(_) => Stage::PostRa,

@@ -16,7 +16,7 @@ use super::strides::{self, Pattern};
 use super::threads::Threads;
 use crate::gpu::{BlockShape, Level, Space};
 use crate::graph::{Block, Cause, Divergence, Flow, PostDomTree};
-use crate::ir::{Callee, Function, Op, Type, Value, spaces};
+use crate::ir::{Function, Op, Type, Value, spaces};
 use crate::options::Options;
 
 #[derive(Clone, Copy, Default)]
@@ -43,11 +43,6 @@ pub struct Analysis<'a> {
     patterns: OnceCell<IndexVec<Value, Option<Pattern>>>,
 }
 
-fn callee(function: &Function, value: Value) -> Option<&str> {
-    let Op::Call(call) = &function[value].op else { return None };
-    if let Callee::Function(name) = &*call.callee { Some(name) } else { None }
-}
-
 impl<'a> Analysis<'a> {
     /// Knows nothing of the function's callers and callees.
     pub fn alone(function: &'a Function, assumptions: Assumptions) -> Analysis<'a> {
@@ -70,7 +65,7 @@ impl<'a> Analysis<'a> {
             function
                 .values
                 .indices()
-                .filter_map(move |call| Some((call, *private.get(callee(function, call)?)?)))
+                .filter_map(move |call| Some((call, *private.get(function.callee(call)?)?)))
         };
         let mut calls = DiGraph::<(), ()>::new();
         functions.iter().for_each(|_| _ = calls.add_node(()));

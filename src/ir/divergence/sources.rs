@@ -125,6 +125,7 @@ fn rule(function: &Function, context: &Context, value: Value) -> Rule {
         Op::Call(call) => call_rule(function, context, call, &data.operands),
         Op::Integer(_)
         | Op::Address(_)
+        | Op::Null
         | Op::Constant
         | Op::Phi(_)
         | Op::Binary(..)
@@ -163,7 +164,7 @@ fn call_rule(function: &Function, context: &Context, call: &Call, operands: &[Va
         }
         (_, Callee::Intrinsic(_)) => return DIVERGENT,
         (_, Callee::Function(name)) => (context.result_of)(name).unwrap_or(Level::Divergent),
-        (_, Callee::Asm(_) | Callee::Indirect) => Level::Divergent,
+        (_, Callee::Asm { .. } | Callee::Indirect) => Level::Divergent,
     };
     // The callee may still read memory, or which block it is in.
     Rule::AtLeast(if call.adds_no_divergence { floor.min(Level::Warp) } else { floor })

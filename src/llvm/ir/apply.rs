@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::pin::Pin;
 
 use index_vec::IndexVec;
+use inkwell::attributes::AttributeLoc;
 use inkwell::values::AsValueRef;
 use llvm_sys::core::*;
 use llvm_sys::error::LLVMConsumeError;
@@ -125,6 +126,14 @@ impl Applier<'_> {
                         level < Level::Divergent,
                     );
                 }
+                Edit::SetAlignment(slot, align) => LLVMSetAlignment(self.values[slot], align),
+                Edit::CapRegisters(count) => {
+                    self.add_attribute(AttributeLoc::Function, "nvvm.maxnreg", &count.to_string())
+                }
+                Edit::PassByAddress(index) => bridge::pass_by_address(function, index as u32),
+                Edit::KeepInPlace(index) => {
+                    self.add_attribute(AttributeLoc::Param(index as u32), "nvvm.grid_constant", "")
+                }
                 Edit::ClearIfUnused(_) => {}
                 Edit::CloneLoop { header, condition } => {
                     bridge::clone_loop(block(header).cast(), self.operand(condition).cast());
@@ -143,11 +152,20 @@ impl Applier<'_> {
                     bridge::take_body(function, trial(copy));
                 }
                 Edit::Run(mechanism) => self.run(match mechanism {
+                    Mechanism::Simplify => c"sccp,instsimplify",
                     Mechanism::Sroa => c"sroa<preserve-cfg>",
                     Mechanism::MergeAccesses => c"load-store-vectorizer",
                 }),
             }
         }
+    }
+
+    fn add_attribute(&self, place: AttributeLoc, name: &str, value: &str) {
+        let function = self.function.0;
+        function.add_attribute(
+            place,
+            function.get_type().get_context().create_string_attribute(name, value),
+        );
     }
 
     unsafe fn erase_doomed(&mut self) {

@@ -2,7 +2,7 @@
 
 use inkwell::values::AsValueRef;
 use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMValueRef;
+use llvm_sys::prelude::{LLVMTypeRef, LLVMValueRef};
 use llvm_sys::{LLVMInlineAsmDialect, LLVMOpcode};
 
 use super::apply::Applier;
@@ -89,6 +89,9 @@ impl Applier<'_> {
                         align,
                     )
                 }
+                Recipe::Load { ty: of, address, align } => {
+                    aligned(LLVMBuildLoad2(builder, ty(of), value(address), UNNAMED), align)
+                }
                 Recipe::LoadLike { model, ty: own, address, align } => {
                     let model = self.values[model];
                     let load = LLVMBuildLoad2(
@@ -103,16 +106,26 @@ impl Applier<'_> {
                 Recipe::Store { value: stored, address, align } => {
                     aligned(LLVMBuildStore(builder, value(stored), value(address)), align)
                 }
-                Recipe::Move { to, from, bytes, align, is_volatile } => {
-                    let call = LLVMBuildMemMove(
-                        builder,
-                        value(to),
-                        align,
-                        value(from),
-                        align,
-                        value(bytes),
-                    );
+                Recipe::Move { to, from, bytes, align, may_overlap, is_volatile } => {
+                    let build = if may_overlap { LLVMBuildMemMove } else { LLVMBuildMemCpy };
+                    let call = build(builder, value(to), align, value(from), align, value(bytes));
                     LLVMSetOperand(call, 3, LLVMConstInt(ty(Type::BOOL), is_volatile.into(), 0));
+                    call
+                }
+                Recipe::Fill { to, value: pattern, count, align } => {
+                    let mut operands = [
+                        value(to),
+                        value(pattern),
+                        value(count),
+                        LLVMConstInt(ty(Type::BOOL), 0, 0),
+                    ];
+                    let mut overloads = [0, 1, 2].map(|index| LLVMTypeOf(operands[index]));
+                    let call = self.intrinsic(
+                        "llvm.experimental.memset.pattern",
+                        &mut overloads,
+                        &mut operands,
+                    );
+                    LLVMSetInstrParamAlignment(call, 1, align);
                     call
                 }
                 Recipe::Lane(vector, lane) => {
@@ -127,25 +140,8 @@ impl Applier<'_> {
                 ),
                 Recipe::Intrinsic { name, ref overloads, ref operands, .. } => {
                     let mut overloads: Vec<_> = overloads.iter().copied().map(ty).collect();
-                    let module = LLVMGetGlobalParent(self.function.0.as_value_ref());
-                    let id = LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len());
-                    let callee = LLVMGetIntrinsicDeclaration(
-                        module,
-                        id,
-                        overloads.as_mut_ptr(),
-                        overloads.len(),
-                    );
                     let mut operands: Vec<_> = operands.iter().copied().map(value).collect();
-                    let (signature, count) =
-                        (LLVMGlobalGetValueType(callee), operands.len() as u32);
-                    LLVMBuildCall2(
-                        builder,
-                        signature,
-                        callee,
-                        operands.as_mut_ptr(),
-                        count,
-                        UNNAMED,
-                    )
+                    self.intrinsic(name, &mut overloads, &mut operands)
                 }
                 Recipe::Fence(ordering, scope) => {
                     let (ordering, scope) = (
@@ -174,6 +170,23 @@ impl Applier<'_> {
                     LLVMBuildCall2(builder, signature, asm, operands.as_mut_ptr(), count, UNNAMED)
                 }
             }
+        }
+    }
+
+    unsafe fn intrinsic(
+        &self,
+        name: &str,
+        overloads: &mut [LLVMTypeRef],
+        operands: &mut [LLVMValueRef],
+    ) -> LLVMValueRef {
+        // SAFETY: as for `make`, and the passes name only intrinsics that exist.
+        unsafe {
+            let module = LLVMGetGlobalParent(self.function.0.as_value_ref());
+            let id = LLVMLookupIntrinsicID(name.as_ptr().cast(), name.len());
+            let callee =
+                LLVMGetIntrinsicDeclaration(module, id, overloads.as_mut_ptr(), overloads.len());
+            let (signature, count) = (LLVMGlobalGetValueType(callee), operands.len() as u32);
+            LLVMBuildCall2(self.builder, signature, callee, operands.as_mut_ptr(), count, UNNAMED)
         }
     }
 }

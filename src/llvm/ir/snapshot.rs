@@ -91,6 +91,11 @@ pub fn take(handle: FunctionHandle) -> (ir::Function, Objects) {
         cfg: Cfg::new(reader.objects.blocks.iter().map(targets).collect()),
         values,
         blocks: ranges,
+        bounds: handle.launch_bounds(),
+        flushes_to_zero: (handle
+            .string_attribute("denormal-fp-math-f32")
+            .or_else(|| handle.string_attribute("denormal-fp-math")))
+        .is_some_and(|mode| mode.starts_with("preserve-sign")),
         layouts: (0..parameters).map(layout).collect(),
         has_odd_signature: bridge::has_odd_signature(handle.for_shim()),
         variables: reader.objects.variables.iter().map(describe).collect(),
@@ -108,6 +113,8 @@ pub unsafe fn describe_variable(variable: LLVMValueRef) -> VariableData {
         align: facts.align,
         is_private_constant: facts.is_private_constant,
         holds_shared_address: facts.holds_shared_address,
+        holds_constant_address: facts.holds_constant_address,
+        is_constant: facts.is_constant,
         holds_cut_address: facts.holds_cut_address,
         has_padded_part: facts.has_padded_part,
         is_narrow_float: facts.is_narrow_float,
@@ -164,7 +171,13 @@ impl Reader<'_> {
         unsafe {
             let ty = describe_type(LLVMTypeOf(value));
             if LLVMIsAInstruction(value).is_null() {
-                return ValueData::new(self.constant(value, ty), ty);
+                let mut data = ValueData::new(self.constant(value, ty), ty);
+                if !matches!(data.op, Op::Address(_)) && bridge::holds_address(&*value.cast()) {
+                    data.operands = (0..LLVMGetNumOperands(value))
+                        .map(|index| self.number(LLVMGetOperand(value, index as u32)))
+                        .collect();
+                }
+                return data;
             }
             let facts = bridge::instruction_facts(&*value.cast());
             let operands =
@@ -200,6 +213,7 @@ impl Reader<'_> {
                 align: LLVMGetAlignment(instruction),
                 is_ordered: facts.is_ordered,
                 is_invariant: facts.is_invariant,
+                holds_bit: facts.holds_bit,
             };
             match LLVMGetInstructionOpcode(instruction) {
                 LLVMPHI => {
@@ -264,6 +278,8 @@ impl Reader<'_> {
                         align: facts.align,
                         is_convergent: facts.is_convergent,
                         reads_memory: facts.reads_memory,
+                        writes_memory: facts.writes_memory,
+                        arguments: facts.arguments.into_iter().map(vocabulary::handling).collect(),
                         adds_no_divergence: facts.adds_no_divergence,
                     }))
                 }
@@ -307,6 +323,16 @@ impl Reader<'_> {
                         offset: is_known.then_some(offset),
                     })
                 }
+                LLVMConstantPointerNullValueKind if base == value => Op::Null,
+                LLVMConstantExprValueKind
+                    if base == value && bridge::holds_address(&*value.cast()) =>
+                {
+                    match LLVMGetConstOpcode(value) {
+                        LLVMOpcode::LLVMPtrToInt => Op::PointerToInteger,
+                        LLVMOpcode::LLVMAdd => Op::Binary(Binary::Add, Wraps::default()),
+                        _ => Op::Constant,
+                    }
+                }
                 LLVMUndefValueValueKind | LLVMPoisonValueKind => Op::Undefined,
                 LLVMConstantIntValueKind if matches!(ty, Type::Integer(..=64)) => {
                     Op::Integer(LLVMConstIntGetSExtValue(value))
@@ -334,7 +360,9 @@ unsafe fn callee(value: LLVMValueRef) -> (Rc<Callee>, Behaviour) {
             let results = constraints.split(',').filter(|operand| operand.starts_with('=')).count();
             let text = text(bytes(|length| LLVMGetInlineAsmAsmString(value, length)));
             let behaviour = Behaviour::of_asm(&text, results);
-            return (Callee::Asm(text).into(), behaviour);
+            let is_ordered =
+                LLVMGetInlineAsmHasSideEffects(value) != 0 || constraints.contains("~{memory}");
+            return (Callee::Asm { text, is_ordered }.into(), behaviour);
         }
         if LLVMIsAFunction(value).is_null() {
             return (Callee::Indirect.into(), Behaviour::default());

@@ -9,7 +9,10 @@ use llvm_sys::{
 };
 
 use crate::gpu::{Format, Space};
-use crate::ir::{Binary, Combine, Computation, FastMath, Ordering, Relation, Scope, Type, Update};
+use crate::ir::{
+    Binary, Combine, Computation, FastMath, Handling, Ordering, Relation, Scope, Type, Update,
+};
+use crate::llvm::bridge::RawHandling;
 
 const RELATIONS: [(LLVMIntPredicate, Relation); 10] = {
     use LLVMIntPredicate::*;
@@ -40,6 +43,15 @@ const ORDERINGS: [(LLVMAtomicOrdering, Ordering); 5] = {
 
 pub fn relation(predicate: LLVMIntPredicate) -> Relation {
     RELATIONS.into_iter().find(|&(known, _)| known == predicate).expect("all are listed").1
+}
+
+pub fn handling(raw: RawHandling) -> Handling {
+    match raw {
+        RawHandling::Borrowed => Handling::Borrowed,
+        RawHandling::Read => Handling::Read,
+        RawHandling::Copied => Handling::Copied,
+        _ => Handling::Unknown,
+    }
 }
 
 pub fn predicate(relation: Relation) -> LLVMIntPredicate {
@@ -92,6 +104,10 @@ pub unsafe fn computation(opcode: LLVMOpcode, instruction: LLVMValueRef) -> Comp
         LLVMFPToSI | LLVMFPToUI => Computation::FloatToInteger { signed: opcode == LLVMFPToSI },
         LLVMSIToFP | LLVMUIToFP => Computation::IntegerToFloat { signed: opcode == LLVMSIToFP },
         LLVMFRem => Computation::FloatRemainder,
+        LLVMFMul => Computation::FloatMultiply,
+        LLVMFAdd | LLVMFSub => Computation::FloatAdd,
+        LLVMFNeg | LLVMFPExt => Computation::FloatExact,
+        LLVMExtractElement | LLVMExtractValue => Computation::Extract,
         // SAFETY: by the caller's promise.
         LLVMFCmp => match unsafe { LLVMGetFCmpPredicate(instruction) } {
             LLVMRealOLT | LLVMRealULT => Computation::FloatOrder { is_less: true },
@@ -115,6 +131,7 @@ pub unsafe fn fast_math(instruction: LLVMValueRef) -> FastMath {
     };
     FastMath {
         may_approximate: flags & llvm_sys::LLVMFastMathApproxFunc != 0,
+        may_reassociate: flags & llvm_sys::LLVMFastMathAllowReassoc != 0,
         ignores_sign_of_zero: flags & llvm_sys::LLVMFastMathNoSignedZeros != 0,
     }
 }

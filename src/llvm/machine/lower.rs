@@ -92,7 +92,10 @@ pub fn lower(view: &MachineView) -> Lowered {
     let function = Function {
         name: handle.name(),
         gpu: Gpu::named(&raw.gpu),
-        bounds: launch_bounds(handle, raw.shared_bytes),
+        bounds: LaunchBounds {
+            static_shared_bytes: raw.shared_bytes.try_into().unwrap_or(u32::MAX),
+            ..handle.launch_bounds()
+        },
         hint: None,
         is_ssa: raw.is_ssa,
         cfg,
@@ -104,19 +107,6 @@ pub fn lower(view: &MachineView) -> Lowered {
     };
     let instruction_count = raw.blocks.iter().map(|block| block.instructions.len() as u32).sum();
     Lowered { function: function.prepare(), sources, debug, debug_in_calls, instruction_count }
-}
-
-fn launch_bounds(function: FunctionHandle, shared_bytes: u64) -> LaunchBounds {
-    let product = |attribute: &str| {
-        let text = function.string_attribute(attribute)?;
-        text.split(',').try_fold(1_u32, |product, n| product.checked_mul(n.trim().parse().ok()?))
-    };
-    LaunchBounds {
-        threads: product("nvvm.reqntid").or_else(|| product("nvvm.maxntid")),
-        min_blocks: product("nvvm.minctasm"),
-        max_registers: product("nvvm.maxnreg"),
-        static_shared_bytes: shared_bytes.try_into().unwrap_or(u32::MAX),
-    }
 }
 
 /// Makes `part` a member of a call sequence, which then reads whatever it does not define first.

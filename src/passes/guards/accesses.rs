@@ -51,6 +51,28 @@ fn mend_load(editor: &mut Editor, load: Value, access: Access) {
         editor.step("Volatile", Some(load), "kept a volatile load out of the read-only cache");
         editor.edit(Edit::DropFlags(load));
     }
+    if access.holds_bit {
+        editor.step(
+            "Copied",
+            Some(load),
+            "loaded an aggregate with an i1 from a copy, which no store can pass",
+        );
+        let (mut code, align) = (editor.before(load), access.align);
+        let (to, bytes) = (
+            code.make(Recipe::Slot { bytes: access.bytes, align }),
+            code.integer(Type::LONG, access.bytes as i64),
+        );
+        code.make(Recipe::Move {
+            to,
+            from: data.operands[0],
+            bytes,
+            align,
+            may_overlap: false,
+            is_volatile: access.is_ordered,
+        });
+        editor.edit(Edit::DropFlags(load));
+        editor.edit(Edit::SetOperand { user: load, index: 0, to });
+    }
     if data.ty == Type::BOOL || data.ty == Type::BOOL.times(1) {
         editor.step("Byte", Some(load), "loaded an i1 as a byte, so that no store passes it");
         let mut code = editor.before(load);

@@ -38,12 +38,13 @@ fn scope_on(update: Update, job: &Job) -> Scope {
 pub fn add_fences(editor: &mut Editor, job: &mut Job) {
     for (atomic, data) in editor.function.values.iter_enumerated() {
         let Op::Atomic(Some(update)) = data.op else { continue };
-        // Within one thread, program order is enough.
-        if update.scope == Scope::Thread || is_cuda_s_own(update, job) {
+        if is_cuda_s_own(update, job) {
             continue;
         }
         let (before, after) = match update.ordering {
             Ordering::Relaxed => continue,
+            // Within one thread, program order is enough.
+            _ if update.scope == Scope::Thread => (None, None),
             Ordering::Acquire => (None, Some(Ordering::Acquire)),
             Ordering::Release => (Some(Ordering::Release), None),
             Ordering::AcquireRelease => (Some(Ordering::Release), Some(Ordering::Acquire)),

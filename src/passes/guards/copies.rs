@@ -6,8 +6,9 @@
 
 use std::cell::OnceCell;
 
+use crate::gpu::Space;
 use crate::gpu::calls::MemoryCall;
-use crate::ir::{Access, Edit, Editor, Op, Recipe, Type, Value};
+use crate::ir::{Access, Edit, Editor, Function, Op, Recipe, Type, Value};
 use crate::passes::ir_stage::Job;
 
 /// The smallest load that LLVM turns into a loop.
@@ -26,7 +27,9 @@ fn keep_values(editor: &mut Editor) {
         let Op::Store(writing @ Access { bytes: LOOP_BYTES.., .. }) = data.op else { continue };
         let (load, to) = (data.operands[0], data.operands[1]);
         let Op::Load(reading) = function[load].op else { continue };
-        if users.get_or_init(|| function.users())[load].len() > 1 {
+        if users.get_or_init(|| function.users())[load].len() > 1
+            || is_constant(function, function[load].operands[0])
+        {
             continue;
         }
         let (bytes, from) = (reading.bytes, function[load].operands[0]);
@@ -44,7 +47,7 @@ fn keep_values(editor: &mut Editor) {
             editor.freeze_operand(store, 0);
         } else if !reading.is_ordered && !writing.is_ordered && is_undisturbed() {
             let length = editor.before(store).integer(Type::LONG, bytes as i64);
-            move_generic(
+            replace_by_move(
                 editor,
                 store,
                 [to, from, length],
@@ -84,23 +87,39 @@ fn keep_moves(editor: &mut Editor) {
             editor.step(
                 "KeptMove",
                 Some(call),
-                "made the pointers of a memmove generic, so that LLVM does not drop it",
+                "rewrote a memmove between two address spaces, so that LLVM does not drop it",
             );
-            move_generic(editor, call, [to, from, length], align, function.is_volatile_call(call));
+            replace_by_move(
+                editor,
+                call,
+                [to, from, length],
+                align,
+                function.is_volatile_call(call),
+            );
         }
     }
 }
 
-/// Puts a `memmove` on generic pointers in place of an instruction.
-fn move_generic(
+fn is_constant(function: &Function, pointer: Value) -> bool {
+    matches!(function[pointer].ty, Type::Pointer(Space::Constant | Space::Param))
+}
+
+/// Puts in place of an instruction a `memcpy` if the spaces cannot overlap, or else a `memmove` in one space.
+fn replace_by_move(
     editor: &mut Editor,
     old: Value,
-    [to, from, bytes]: [Value; 3],
+    [mut to, mut from, bytes]: [Value; 3],
     align: u32,
     is_volatile: bool,
 ) {
+    let function = editor.function;
+    let types = [function[to].ty, function[from].ty];
+    let may_overlap =
+        !is_constant(function, from) && (types[0] == types[1] || types.contains(&Type::GENERIC));
     let mut code = editor.before(old);
-    let (to, from) = (code.reinterpret(to, Type::GENERIC), code.reinterpret(from, Type::GENERIC));
-    code.make(Recipe::Move { to, from, bytes, align, is_volatile });
+    if may_overlap {
+        (to, from) = (code.reinterpret(to, Type::GENERIC), code.reinterpret(from, Type::GENERIC));
+    }
+    code.make(Recipe::Move { to, from, bytes, align, may_overlap, is_volatile });
     editor.edit(Edit::Erase(old));
 }

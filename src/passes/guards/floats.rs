@@ -113,9 +113,11 @@ fn picks_wrong_zero(function: &Function, select: Value) -> bool {
     if !picks_left && test.operands[..] != [arms[1], arms[0]] {
         return false;
     }
-    arms.iter().any(|&arm| match function[arm].op {
+    // Equal values give the second arm; `min` gives -0 and `max` gives +0.
+    let is_min = is_less == picks_left;
+    arms.iter().enumerate().any(|(index, &arm)| match function[arm].op {
         Op::Zero { has_plus, has_minus } => {
-            if is_less == picks_left {
+            if is_min == (index == 1) {
                 has_plus
             } else {
                 has_minus

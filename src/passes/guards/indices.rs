@@ -5,8 +5,10 @@
 //! wider one: its wrapping matters only in an array of 2^31 elements, and hiding it would cost every
 //! front end that writes no `nsw` its constant offsets.
 
-use crate::ir::{Binary, Editor, Function, Op, Type, Value};
+use crate::ir::{Binary, Editor, Function, Op, Type, Value, Wraps};
 use crate::passes::ir_stage::Job;
+
+const MAX_CASTS: usize = 8;
 
 pub fn run(editor: &mut Editor, _: &mut Job) {
     let function = editor.function;
@@ -54,9 +56,15 @@ fn may_wrap(function: &Function, value: Value, signed: bool) -> bool {
         (Op::Binary(Binary::Add | Binary::Sub | Binary::Xor, wraps), Type::Integer(..32)) => {
             !if signed { wraps.never_signed } else { wraps.never_unsigned }
         }
-        (Op::Truncate, Type::Integer(..64)) => {
-            let sum = &function[data.operands[0]];
-            matches!(sum.op, Op::Binary(Binary::Add | Binary::Sub, wraps) if wraps.never_signed || wraps.never_unsigned)
+        (Op::Truncate, Type::Integer(bits @ ..64)) => {
+            let mut sum = data;
+            // Unreachable code may cast in a circle.
+            for _ in 0..MAX_CASTS {
+                if matches!(sum.op, Op::Truncate | Op::Extend { .. }) {
+                    sum = &function[sum.operands[0]];
+                }
+            }
+            matches!(sum.op, Op::Binary(Binary::Add | Binary::Sub | Binary::Or, wraps) if bits < 32 || wraps != Wraps::default())
         }
         _ => false,
     }

@@ -3,13 +3,12 @@
 //! A kernel reads a `byval` parameter in place unless LLVM sees a write to it. It overlooks
 //! atomics, and whatever is done through a `freeze`.
 
-use crate::graph::Cfg;
-use crate::ir::{Editor, Function, Layout, Op, Passing, Recipe, Type, Users, Value};
+use crate::ir::{Editor, Function, Layout, Op, Passing, Reach, Recipe, Type, Users, Value};
 use crate::passes::ir_stage::Job;
 
 pub fn run(editor: &mut Editor, job: &mut Job) {
     let function = editor.function;
-    if function.has_odd_signature && !function.is_kernel {
+    if function.has_odd_signature {
         job.warn("LLVM 22 passes vectors and aggregates of odd integers, such as <8 x i1>, out of bounds; pass whole bytes, or have the function inlined");
     }
     if function.values.iter().any(|data| data.op == Op::NextArgument && data.ty == Type::Integer(8))
@@ -34,28 +33,23 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
             None,
             format!("copied parameter {index} to the stack, since it may be written"),
         );
-        let mut code = editor.before(Value::new(function.blocks[Cfg::ENTRY].start));
+        let mut code = editor.before(function.start());
         let (to, bytes) =
             (code.make(Recipe::Slot { bytes, align }), code.integer(Type::LONG, bytes as i64));
-        code.make(Recipe::Move { to, from: parameter, bytes, align, is_volatile: false });
+        code.make(Recipe::Move {
+            to,
+            from: parameter,
+            bytes,
+            align,
+            may_overlap: false,
+            is_volatile: false,
+        });
         editor.redirect(parameter, &users[parameter], to);
     }
 }
 
 fn is_written_unseen(function: &Function, users: &Users, parameter: Value) -> bool {
-    let (mut is_seen, mut pending) = (function.map(false), vec![parameter]);
-    while let Some(pointer) = pending.pop() {
-        for &user in &users[pointer] {
-            match function[user].op {
-                Op::Atomic(_) | Op::Freeze => return true,
-                Op::Derive(_) | Op::Select | Op::Phi(_)
-                    if !std::mem::replace(&mut is_seen[user], true) =>
-                {
-                    pending.push(user)
-                }
-                _ => {}
-            }
-        }
-    }
-    false
+    let reach = Reach::of(function, users, &[parameter]);
+    reach.pointers.iter().any(|&pointer| function[pointer].op == Op::Freeze)
+        || reach.uses.iter().any(|used| matches!(function[used.user].op, Op::Atomic(_)))
 }

@@ -17,8 +17,9 @@ pub fn run(editor: &mut Editor, _: &mut Job) {
         if data.op != Op::Select {
             continue;
         }
-        for &shift in &data.operands[1..] {
-            if let Some(bits) = width_if_guarded(function, shift, data.operands[0]) {
+        for (shift, other) in [(1, 2), (2, 1)].map(|(a, b)| (data.operands[a], data.operands[b])) {
+            let may_be_zero = matches!(function[other].op, Op::Integer(0) | Op::Constant);
+            if may_be_zero && let Some(bits) = width_if_amount_is_wide(function, shift) {
                 editor.step(
                     "Masked",
                     Some(shift),
@@ -48,8 +49,8 @@ fn may_reach_sign_bit(function: &Function, shift: Value) -> bool {
         && function.integer(data.operands[1]).is_none_or(|amount| amount == i64::from(bits) - 1)
 }
 
-/// The width of a shift whose amount is a 64-bit value, or its low half, that a condition compares.
-fn width_if_guarded(function: &Function, shift: Value, condition: Value) -> Option<u32> {
+/// The width of a shift whose amount is a 64-bit variable, or the low half of one.
+fn width_if_amount_is_wide(function: &Function, shift: Value) -> Option<u32> {
     let data = &function[shift];
     let Op::Binary(Binary::ShiftLeft | Binary::ShiftRight { .. }, _) = data.op else {
         return None;
@@ -60,7 +61,7 @@ fn width_if_guarded(function: &Function, shift: Value, condition: Value) -> Opti
         amount = function[amount].operands[0];
     }
     let is_wide = matches!(function[amount].ty.scalar(), Type::Integer(33..));
-    let is_compared = matches!(function[condition].op, Op::Compare(_))
-        && function[condition].operands.contains(&amount);
-    (is_wide && is_compared).then_some(bits)
+    let is_small = matches!(function[amount].op, Op::Integer(_) | Op::Constant)
+        || matches!(function[amount].op, Op::Extend { .. } if function[function[amount].operands[0]].ty.scalar() == Type::WORD);
+    (is_wide && !is_small).then_some(bits)
 }

@@ -5,30 +5,14 @@
 //! from a short table becomes a chain of selects, through which LLVM still sees the address space.
 //! Any other use gets a copy on the stack. The table is cleared when its last use has gone.
 
-use crate::gpu::calls::MemoryCall;
-use crate::graph::Cfg;
 use crate::ir::{
-    Address, Binary, Edit, Editor, Function, Op, Place, Recipe, Relation, Type, Users, Value,
-    Variable,
+    Address, Binary, Edit, Editor, Function, Handling, Op, Place, Reach, Recipe, Relation, Type,
+    Usage, Users, Value, Variable,
 };
 use crate::passes::ir_stage::Job;
 
 /// The longest chain of selects.
 const MAX_ENTRIES: u64 = 16;
-
-/// What a function does with a table.
-#[derive(Default)]
-struct Uses {
-    /// The constants that point into it, and their offsets.
-    roots: Vec<(Value, i64)>,
-    /// The instructions that compute a pointer into it.
-    pointers: Vec<Value>,
-    loads: Vec<Value>,
-    /// It does more than load at offsets that `Place` can follow.
-    is_irregular: bool,
-    /// Its address may still be held when the function has returned.
-    may_outlive: bool,
-}
 
 pub fn run(editor: &mut Editor, job: &mut Job) {
     let function = editor.function;
@@ -36,36 +20,26 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
         function.variables.iter_enumerated().filter(|(_, data)| data.holds_shared_address)
     {
         let users = function.users();
-        let uses = Uses::find(function, &users, table);
-        let is_short = |&load: &Value| data.bytes / step_of(function, load) <= MAX_ENTRIES;
-        let is_generic = |&(root, _): &(Value, i64)| function[root].ty == Type::GENERIC;
-        if data.is_private_constant && !uses.is_irregular && uses.loads.iter().all(is_short) {
+        let is_root = |&value: &Value| matches!(function[value].op, Op::Address(address) if address.variable == table);
+        let roots: Vec<Value> = function.values.indices().filter(is_root).collect();
+        let reach = Reach::of(function, &users, &roots);
+        if data.is_private_constant
+            && reach.uses.iter().all(|used| is_short_load(function, used.user, data.bytes))
+        {
             editor.step(
                 "Selected",
-                uses.loads.first().copied(),
+                reach.uses.first().map(|used| used.user),
                 "picked a shared address in code, and not from a table",
             );
-            for &load in &uses.loads {
-                select_entry(editor, table, load);
+            for used in &reach.uses {
+                select_entry(editor, table, used.user);
             }
-            for &pointer in &uses.pointers {
+            for &pointer in &reach.pointers {
                 editor.edit(Edit::Erase(pointer));
             }
-        } else if data.is_private_constant && !uses.may_outlive && uses.roots.iter().all(is_generic)
-        {
+        } else if data.is_private_constant && may_be_on_stack(function, &roots, &reach) {
             editor.step("Copied", None, "built a table of shared addresses on the stack");
-            let (mut code, align) =
-                (editor.before(Value::new(function.blocks[Cfg::ENTRY].start)), data.align);
-            let (address, value) = (
-                code.make(Recipe::Slot { bytes: data.bytes, align }),
-                code.make(Recipe::Initial(table)),
-            );
-            code.make(Recipe::Store { value, address, align });
-            let copies: Vec<Value> =
-                uses.roots.iter().map(|&(_, offset)| code.offset(address, offset)).collect();
-            for (&(root, _), to) in uses.roots.iter().zip(copies) {
-                editor.redirect(root, &users[root], to);
-            }
+            copy_to_stack(editor, &users, table, &roots);
         } else {
             job.warn("a variable starts with the address of shared memory, which ptxas will refuse; fill it in the kernel, or make it a local constant");
             continue;
@@ -74,52 +48,43 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
     }
 }
 
-impl Uses {
-    fn find(function: &Function, users: &Users, table: Variable) -> Uses {
-        let mut uses = Uses::default();
-        for (value, data) in function.values.iter_enumerated() {
-            if let Op::Address(Address { variable, offset, .. }) = data.op
-                && variable == table
-            {
-                uses.roots.push((value, offset.unwrap_or(0)));
-                uses.is_irregular |= offset.is_none();
-                uses.may_outlive |= offset.is_none();
-            }
-        }
-        let (mut is_seen, mut pending) =
-            (function.map(false), uses.roots.iter().map(|&(root, _)| root).collect::<Vec<_>>());
-        while let Some(pointer) = pending.pop() {
-            for &user in
-                users[pointer].iter().filter(|&&user| !std::mem::replace(&mut is_seen[user], true))
-            {
-                let data = &function[user];
-                match data.op {
-                    Op::Load(_) => {
-                        let base = &function[Place::of(function, pointer).base];
-                        uses.is_irregular |= !matches!(base.op, Op::Address(_))
-                            || matches!(data.ty, Type::Aggregate | Type::Vector { .. });
-                        uses.loads.push(user);
-                    }
-                    Op::Derive(_) | Op::Phi(_) | Op::Select | Op::Freeze => {
-                        uses.is_irregular |= !matches!(data.op, Op::Derive(_));
-                        uses.pointers.push(user);
-                        pending.push(user);
-                    }
-                    _ => {
-                        let is_copied = matches!(
-                            function.behaviour(user).memory,
-                            Some(MemoryCall::Copy { .. })
-                        );
-                        // A kernel's stack lasts as long as all that it calls.
-                        let is_lent = function.is_kernel && matches!(data.op, Op::Call(_));
-                        uses.is_irregular = true;
-                        uses.may_outlive |=
-                            !(is_copied || is_lent || matches!(data.op, Op::Compare(_)));
-                    }
-                }
-            }
-        }
-        uses
+fn has_known_offset(function: &Function, pointer: Value) -> bool {
+    matches!(function[pointer].op, Op::Address(Address { offset: Some(_), .. }))
+}
+
+/// Whether an instruction loads a whole address from one of a few places in a table of so many bytes.
+fn is_short_load(function: &Function, load: Value, bytes: u64) -> bool {
+    let data = &function[load];
+    let (Op::Load(access), Type::Pointer(_) | Type::LONG) = (&data.op, data.ty) else {
+        return false;
+    };
+    let place = Place::of(function, data.operands[0]);
+    u64::from(access.align) >= access.bytes
+        && has_known_offset(function, place.base)
+        && bytes / step_of(function, load) <= MAX_ENTRIES
+}
+
+/// No pointer into the table may outlive the function. A kernel outlives all that it calls.
+fn may_be_on_stack(function: &Function, roots: &[Value], reach: &Reach) -> bool {
+    roots.iter().all(|&root| function[root].ty == Type::GENERIC && has_known_offset(function, root))
+        && reach.uses.iter().all(|used| match used.usage {
+            Usage::Escapes => false,
+            Usage::Passed(_, Handling::Unknown) => function.is_kernel,
+            _ => true,
+        })
+}
+
+fn copy_to_stack(editor: &mut Editor, users: &Users, table: Variable, roots: &[Value]) {
+    let function = editor.function;
+    let (bytes, align) = (function.variables[table].bytes, function.variables[table].align);
+    let mut code = editor.before(function.start());
+    let (address, value) =
+        (code.make(Recipe::Slot { bytes, align }), code.make(Recipe::Initial(table)));
+    code.make(Recipe::Store { value, address, align });
+    for &root in roots {
+        let to =
+            editor.before(function.start()).offset(address, Place::of(function, root).constant);
+        editor.redirect(root, &users[root], to);
     }
 }
 

@@ -12,7 +12,8 @@ use crate::ir::{
 };
 
 const WORD: Type = Type::WORD;
-const ACCESS: Access = Access { bytes: 4, align: 4, is_ordered: false, is_invariant: false };
+const ACCESS: Access =
+    Access { bytes: 4, align: 4, is_ordered: false, is_invariant: false, holds_bit: false };
 /// A number, a global pointer, and then the constants.
 const ARGUMENTS: usize = 2;
 const CONSTANTS: [i64; 10] = [0, 1, 2, 3, 5, 31, 32, -1, 0x7fff_fff0, -32];
@@ -84,6 +85,8 @@ pub fn program(seed: u64) -> Program {
         blocks: ranges,
         variables: IndexVec::new(),
         layouts: vec![],
+        bounds: Default::default(),
+        flushes_to_zero: false,
         has_odd_signature: false,
     };
     Program { function, loop_ends }
@@ -167,6 +170,8 @@ impl Builder {
             align: 1,
             is_convergent: !operands.is_empty(),
             reads_memory: false,
+            writes_memory: false,
+            arguments: vec![],
             adds_no_divergence: false,
         };
         self.push(Op::Call(Box::new(call)), WORD, &[operands, &[Builder::constant(0)]].concat())

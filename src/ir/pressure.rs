@@ -1,0 +1,73 @@
+//! About how many registers a function's values need at once, before there is any machine code.
+
+use super::{Function, Op, Type, Value};
+use crate::gpu::Format;
+use crate::graph::Block;
+use crate::options::limits;
+
+/// The 32-bit words that are live at the worst point. None if finding out would take too long.
+///
+/// Each value is followed back from its uses to its definition. A kernel's arguments and the
+/// addresses of stack slots take no register.
+pub fn peak_words(function: &Function) -> Option<u32> {
+    let users = function.users();
+    // For each instruction, how the number of live words changes there.
+    let mut changes = function.map(0_i64);
+    changes.push(0);
+    let mut live_to = function.cfg.map(None::<(Value, usize)>);
+    let mut steps = 0;
+    for (value, data) in function.values.iter_enumerated() {
+        let Some(home) = data.block.filter(|_| !matches!(data.op, Op::Alloca(_))) else { continue };
+        let mut pending: Vec<(Block, usize)> = vec![];
+        for &user in &users[value] {
+            let edges = function.incoming(user).filter(|&(operand, _)| operand == value);
+            pending.extend(edges.map(|(_, from)| (from, function.blocks[from].end)));
+            if !matches!(function[user].op, Op::Phi(_)) {
+                pending.extend(function[user].block.map(|block| (block, user.index())));
+            }
+        }
+        while let Some((block, end)) = pending.pop() {
+            steps += 1;
+            if steps > limits::LIVE_ENTRIES {
+                return None;
+            }
+            let known = live_to[block].filter(|&(of, _)| of == value).map(|(_, end)| end);
+            let start = known.unwrap_or(if block == home {
+                value.index()
+            } else {
+                function.blocks[block].start
+            });
+            if start < end {
+                changes[start] += words(data.ty);
+                changes[end] -= words(data.ty);
+            }
+            live_to[block] = Some((value, start.max(end)));
+            if known.is_none() && block != home {
+                pending.extend(
+                    function
+                        .cfg
+                        .predecessors(block)
+                        .iter()
+                        .map(|&from| (from, function.blocks[from].end)),
+                );
+            }
+        }
+    }
+    let running = changes.iter().scan(0, |live, change| {
+        *live += change;
+        Some(*live)
+    });
+    running.max()?.try_into().ok()
+}
+
+fn words(ty: Type) -> i64 {
+    let bits = match ty.scalar() {
+        Type::Void | Type::BOOL => 0,
+        Type::Integer(bits) => bits,
+        Type::Float(Format::Half | Format::Brain) => 16,
+        Type::Float(Format::Single) => 32,
+        _ => 64,
+    };
+    let lanes = if let Type::Vector { lanes, .. } = ty { lanes } else { 1 };
+    (u64::from(bits) * u64::from(lanes)).div_ceil(32) as i64
+}

@@ -1,0 +1,144 @@
+//! Divides by a loop's invariant divisor with a multiplication.
+//!
+//! For n bits, m = (2^n - 1) / d is computed once, before the loop. Since m >= 2^n / d - 1, the high
+//! half of x * m falls short of x / d by less than 1, so one comparison corrects it. Signed numbers
+//! go by their magnitudes. A divisor of 0 counts as 1: the loop may never divide.
+
+use rustc_hash::FxHashMap;
+
+use super::ir_stage::Job;
+use crate::graph::{Block, Flow, Loop};
+use crate::ir::{Binary, Builder, Editor, Function, Op, Recipe, Relation, Type, Value};
+
+/// How many values of a loop's step are looked at for the size of the grid.
+const MAX_TRACED: usize = 16;
+
+/// What is computed before a loop.
+#[derive(Clone, Copy)]
+struct Divisor {
+    magnitude: Value,
+    reciprocal: Value,
+}
+
+pub fn run(editor: &mut Editor, job: &mut Job) {
+    let function = editor.function;
+    let flow = std::cell::OnceCell::new();
+    let mut prepared: FxHashMap<(Value, bool, Block), Divisor> = FxHashMap::default();
+    for (value, data) in function.values.iter_enumerated() {
+        let Op::Binary(kind @ (Binary::Divide { signed } | Binary::Remainder { signed }), _) =
+            data.op
+        else {
+            continue;
+        };
+        let (Some(block), Type::WORD | Type::LONG) = (data.block, data.ty) else { continue };
+        let (dividend, divisor) = (data.operands[0], data.operands[1]);
+        if function.integer(divisor).is_some() {
+            continue;
+        }
+        let flow: &Flow = flow.get_or_init(|| Flow::compute(&function.cfg));
+        let is_inside = |id: Loop, value: Value| {
+            function[value].block.is_some_and(|home| flow.loops.contains(id, home))
+        };
+        let invariant_in: Vec<Loop> =
+            flow.loops.around(block).take_while(|&id| !is_inside(id, divisor)).collect();
+        let Some(&outermost) = invariant_in.last() else { continue };
+        let mut repeating = invariant_in.iter().filter(|&&id| is_inside(id, dividend));
+        if repeating.all(|&id| strides_by_grid(function, flow, id)) {
+            if is_inside(outermost, dividend) {
+                job.missed("Seldom", Some(value), "this division stays: a loop that strides by the grid often runs once; divide by a constant or a power of two if you can");
+            }
+            continue;
+        }
+        let Some(before) = flow.dominators.idom(flow.loops[outermost].header) else { continue };
+        if !matches!(function[function.terminator(before)].op, Op::Branch { .. }) {
+            continue;
+        }
+
+        editor.step("Multiplied", Some(value), "divided by an invariant with a multiplication");
+        let by = *prepared.entry((divisor, signed, before)).or_insert_with(|| {
+            prepare(&mut editor.before(function.terminator(before)), divisor, signed)
+        });
+        let mut code = editor.before(value);
+        let (quotient, remainder) = divide(&mut code, dividend, by, signed);
+        let new = match kind {
+            Binary::Divide { signed: false } => quotient,
+            Binary::Divide { signed: true } => {
+                let signs = code.binary(Binary::Xor, dividend, divisor);
+                with_sign(&mut code, quotient, signs)
+            }
+            _ if signed => with_sign(&mut code, remainder, dividend),
+            _ => remainder,
+        };
+        editor.replace(value, new);
+    }
+}
+
+/// Whether a counter of the loop moves by a multiple of the grid's size.
+fn strides_by_grid(function: &Function, flow: &Flow, id: Loop) -> bool {
+    let steps = function.phis(flow.loops[id].header).flat_map(|phi| {
+        let sums = function[phi].operands.iter().map(|&next| &function[next]);
+        sums.filter(move |next| {
+            matches!(next.op, Op::Binary(Binary::Add, _)) && next.operands.contains(&phi)
+        })
+    });
+    let mut traced: Vec<Value> = steps.flat_map(|next| &next.operands).copied().collect();
+    for index in 0..MAX_TRACED {
+        let Some(&value) = traced.get(index) else { break };
+        if function.behaviour(value).is_grid_size {
+            return true;
+        }
+        if matches!(
+            function[value].op,
+            Op::Binary(Binary::Multiply | Binary::ShiftLeft, _) | Op::Extend { .. } | Op::Truncate
+        ) {
+            traced.extend(&function[value].operands);
+        }
+    }
+    false
+}
+
+fn magnitude(code: &mut Builder, number: Value, signed: bool) -> Value {
+    let is_poison_at_minimum = code.integer(Type::BOOL, 0);
+    if signed { code.call("llvm.abs", &[number, is_poison_at_minimum]) } else { number }
+}
+
+fn prepare(code: &mut Builder, divisor: Value, signed: bool) -> Divisor {
+    let ty = code.type_of(divisor);
+    // The loop may never use it, so it may be poison.
+    let frozen = code.make(Recipe::Freeze(divisor));
+    let (magnitude, one, ones) =
+        (magnitude(code, frozen, signed), code.integer(ty, 1), code.integer(ty, -1));
+    let magnitude = code.call("llvm.umax", &[magnitude, one]);
+    Divisor {
+        magnitude,
+        reciprocal: code.binary(Binary::Divide { signed: false }, ones, magnitude),
+    }
+}
+
+/// The quotient and the remainder of the magnitudes.
+fn divide(code: &mut Builder, dividend: Value, by: Divisor, signed: bool) -> (Value, Value) {
+    let high_half = if code.type_of(dividend) == Type::WORD {
+        "llvm.nvvm.mulhi.ui"
+    } else {
+        "llvm.nvvm.mulhi.ull"
+    };
+    let number = magnitude(code, dividend, signed);
+    let guess = code.call_plain(high_half, &[number, by.reciprocal]);
+    let zero = code.integer(code.type_of(dividend), 0);
+    let minus = code.binary(Binary::Sub, zero, by.magnitude);
+    let product = code.binary(Binary::Multiply, guess, minus);
+    let rest = code.binary(Binary::Add, number, product);
+    let less = code.binary(Binary::Add, rest, minus);
+    let is_short = code.compare(Relation::GreaterOrEqual { signed: false }, rest, by.magnitude);
+    let more = code.binary_with(Binary::Add, guess, 1);
+    (code.select(is_short, more, guess), code.call("llvm.umin", &[rest, less]))
+}
+
+fn with_sign(code: &mut Builder, magnitude: Value, sign: Value) -> Value {
+    let zero = code.integer(code.type_of(sign), 0);
+    let (negated, is_negative) = (
+        code.binary(Binary::Sub, zero, magnitude),
+        code.compare(Relation::Less { signed: true }, sign, zero),
+    );
+    code.select(is_negative, negated, magnitude)
+}
