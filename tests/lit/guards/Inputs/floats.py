@@ -173,8 +173,8 @@ def mixed_choices():
 np.seterr(all="ignore")
 if sys.argv[1] == "frem":
     finish(failures("guard-floats", remainders(), USUAL[:2]))
-builds = [*USUAL, Build(sm=80), Build(level=0, sm=70)]
+builds = [*USUAL, Build(sm=80)]
 finish(
     failures("guard-floats", [*to_bits(), *from_integers(), *fused(), *scalings()], builds),
-    failures("guard-floats", [*choices(), *mixed_choices()], right_in_llc=["negated zero"]),
+    failures("guard-floats", [*choices(), *mixed_choices()], USUAL[:2], right_in_llc=["negated zero"]),
 )

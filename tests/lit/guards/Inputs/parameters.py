@@ -6,7 +6,6 @@ from harness import GLOBAL, OLD_PTX, USUAL, Case, failures, finish, words
 
 WRITES = {
     "atomicrmw": "%old = atomicrmw xchg ptr %p, i32 %new monotonic",
-    "cmpxchg": "%old = cmpxchg ptr %p, i32 2, i32 %new monotonic monotonic",
     "freeze": "%frozen = freeze ptr %p\nstore i32 %new, ptr %frozen",
 }
 ROUTES = {

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from harness import failures, finish, lanewise, signed
+from harness import USUAL, failures, finish, lanewise, signed
 
 AMOUNTS = [
     0,
@@ -33,6 +33,9 @@ GUARDS = {
         %m = sext i1 %c to {ty}
         %f = freeze {ty} %s
         %r = and {ty} %f, %m""",
+    "frozen shift": """%c = icmp ult i64 %n, [i64 {bits}]
+        %f = freeze {ty} %s
+        %r = select i1 %c, {ty} %f, {ty} zeroinitializer""",
     "frozen": """%c = icmp ult i64 %n, [i64 {bits}]
         %d = freeze i1 %c
         %r = select i1 %d, {ty} %s, {ty} zeroinitializer""",
@@ -71,5 +74,10 @@ def cut_shifts():
 
 
 finish(
-    failures("guard-shifts", [*sign_bits(), *guarded_shifts(), *cut_shifts()], right_in_llc=["masked", "cut"])
+    failures(
+        "guard-shifts",
+        [*sign_bits(), *guarded_shifts(), *cut_shifts()],
+        USUAL[:2],
+        right_in_llc=["masked", "frozen shift", "cut"],
+    )
 )

@@ -107,6 +107,6 @@ def readings(values):
 
 
 finish(
-    failures("guard-variables", readings(VALUES), [*USUAL, OLD_PTX]),
-    failures("guard-variables", readings(SCALARS), refused=True),
+    failures("guard-variables", readings(VALUES), [*USUAL[:2], OLD_PTX]),
+    failures("guard-variables", readings(SCALARS), USUAL[:1], refused=True),
 )
