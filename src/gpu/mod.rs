@@ -2,6 +2,7 @@
 //! memory, the groups of threads, and what each GPU can do.
 
 pub mod asm;
+pub mod atomics;
 pub mod calls;
 mod cost;
 pub mod libdevice;

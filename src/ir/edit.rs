@@ -2,7 +2,7 @@
 //!
 //! They name values and blocks by their numbers in the snapshot that the pass was given.
 
-use super::{Binary, Function, Ordering, Relation, Scope, Type, Value, Variable};
+use super::{Binary, Function, Ordering, Relation, Scope, Type, Update, Value, Variable};
 use crate::gpu::Level;
 use crate::graph::Block;
 
@@ -190,6 +190,12 @@ pub enum Recipe {
         is_volatile: bool,
     },
     Fence(Ordering, Scope),
+    /// `atomicrmw`.
+    Update {
+        update: Update,
+        address: Value,
+        value: Value,
+    },
     /// Inline asm with one result. It has side effects if its constraints clobber memory.
     Asm {
         text: String,
@@ -228,6 +234,7 @@ impl Recipe {
             | Recipe::Offset(a, b)
             | Recipe::LoadLike { model: a, address: b, .. }
             | Recipe::Store { value: a, address: b, .. }
+            | Recipe::Update { value: a, address: b, .. }
             | Recipe::WithLane { vector: a, value: b, .. } => vec![a, b],
             Recipe::Fill { to, value, count, .. } => vec![to, value, count],
             Recipe::Move { to, from, bytes, .. } => vec![to, from, bytes],

@@ -106,6 +106,7 @@ impl Builder<'_, '_> {
             Recipe::Contents { load: like, .. }
             | Recipe::Binary(_, like, _)
             | Recipe::Select { if_true: like, .. }
+            | Recipe::Update { value: like, .. }
             | Recipe::Freeze(like)
             | Recipe::WithLane { vector: like, .. }
             | Recipe::Offset(like, _)

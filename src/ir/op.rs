@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use index_vec::define_index_type;
 
+pub use crate::gpu::atomics::{Combine, Scope};
 use crate::gpu::calls::Behaviour;
 use crate::gpu::{Format, Space};
 use crate::graph::Block;
@@ -227,39 +228,6 @@ pub enum Ordering {
     Release,
     AcquireRelease,
     Sequential,
-}
-
-/// The threads that an atomic operation is ordered with. A name that NVPTX lacks counts as `System`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Scope {
-    Thread,
-    Block,
-    Cluster,
-    Device,
-    System,
-}
-
-/// What an `atomicrmw` does with the value in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Combine {
-    Exchange,
-    /// Of integers or of floats.
-    Add,
-    /// Of integers.
-    Sub,
-    And,
-    Or,
-    Xor,
-    Min {
-        signed: bool,
-    },
-    Max {
-        signed: bool,
-    },
-    Increment,
-    Decrement,
-    /// One that PTX has no `atom` for.
-    Other,
 }
 
 /// An `atomicrmw`, on the address in operand 0.

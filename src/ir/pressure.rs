@@ -7,8 +7,7 @@ use crate::options::limits;
 
 /// The 32-bit words that are live at the worst point. None if finding out would take too long.
 ///
-/// Each value is followed back from its uses to its definition. A kernel's arguments and the
-/// addresses of stack slots take no register.
+/// Each value is followed back from its uses to its definition. Arguments are not counted.
 pub fn peak_words(function: &Function) -> Option<u32> {
     let users = function.users();
     // For each instruction, how the number of live words changes there.
@@ -17,7 +16,7 @@ pub fn peak_words(function: &Function) -> Option<u32> {
     let mut live_to = function.cfg.map(None::<(Value, usize)>);
     let mut steps = 0;
     for (value, data) in function.values.iter_enumerated() {
-        let Some(home) = data.block.filter(|_| !matches!(data.op, Op::Alloca(_))) else { continue };
+        let Some(home) = data.block.filter(|_| !is_free(function, value)) else { continue };
         let mut pending: Vec<(Block, usize)> = vec![];
         for &user in &users[value] {
             let edges = function.incoming(user).filter(|&(operand, _)| operand == value);
@@ -58,6 +57,16 @@ pub fn peak_words(function: &Function) -> Option<u32> {
         Some(*live)
     });
     running.max()?.try_into().ok()
+}
+
+/// The addresses of stack slots take no register, and a constant offset is part of its access.
+fn is_free(function: &Function, value: Value) -> bool {
+    let data = &function[value];
+    match data.op {
+        Op::Alloca(_) => true,
+        Op::Derive(_) => data.operands[1..].iter().all(|&index| function.integer(index).is_some()),
+        _ => false,
+    }
 }
 
 fn words(ty: Type) -> i64 {

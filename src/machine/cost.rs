@@ -1,8 +1,8 @@
 //! The static cost: machine code as [`Work`], for the passes, which have no ptxas and no launch.
 
 use super::{Function, Inst, Timing, forecast};
-use crate::gpu::{Class, Space, Unit, WARP, Work, static_runs};
-use crate::graph::{Block, Flow};
+use crate::gpu::{Class, Effect, Space, Unit, WARP, Work, static_runs};
+use crate::graph::{Block, Cfg, Flow};
 
 /// How often a block is taken to run. An irreducible cycle counts as a loop.
 pub fn runs(flow: &Flow, block: Block) -> f64 {
@@ -21,6 +21,37 @@ pub fn work(function: &Function, insts: impl Iterator<Item = Inst>) -> Work {
         }
     }
     work
+}
+
+/// Of a whole function. A block takes its issues and its longest chain of dependences, since ptxas
+/// orders it anew; no access passes a store.
+pub fn of_function(function: &Function, flow: &Flow) -> Work {
+    let (mut whole, mut ready) = (Work::default(), function.reg_map((Cfg::ENTRY, 0)));
+    for (block, insts) in function.blocks.iter_enumerated() {
+        let (mut longest, mut last_barrier) = (0, 0);
+        for &inst in insts {
+            let operands = function[inst].local_uses().iter().map(|&reg| ready[reg]);
+            let start =
+                operands.filter(|&(home, _)| home == block).map(|(_, at)| at).max().unwrap_or(0);
+            let operation = function[inst].operation;
+            let start = if matches!(operation.effect, Effect::Pure | Effect::Pinned) {
+                start
+            } else {
+                start.max(last_barrier)
+            };
+            let end = start + Timing::of(operation.class, &function.gpu).latency;
+            if matches!(operation.effect, Effect::Store(_) | Effect::Barrier | Effect::Boundary) {
+                last_barrier = start;
+            }
+            for &reg in &function[inst].defs {
+                ready[reg] = (block, end);
+            }
+            longest = longest.max(end);
+        }
+        let own = work(function, insts.iter().copied());
+        whole.add(&Work { latency: f64::from(longest) + own.issues, ..own }, runs(flow, block));
+    }
+    whole
 }
 
 /// What a warp loads from global memory, if no two lanes share any of it.

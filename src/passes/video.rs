@@ -84,14 +84,13 @@ struct Lanes<'e, 'a> {
 impl Lanes<'_, '_> {
     /// For a comparison, a word in whose lanes the top bit says whether it holds.
     fn test(&mut self, a: Value, b: Value) -> Option<Value> {
-        let (holds, is_negated) = match self.video.operation {
-            Lanewise::NotEqual => (self.differs(a, b), false),
-            Lanewise::Equal => (self.differs(a, b), true),
-            Lanewise::AtLeast => (self.at_least(a, b), false),
-            Lanewise::Less => (self.at_least(a, b), true),
-            _ => return None,
-        };
-        Some(if is_negated { self.not(holds) } else { holds })
+        match self.video.operation {
+            Lanewise::NotEqual => Some(self.differs(a, b)),
+            Lanewise::Equal => Some(self.agrees(a, b)),
+            Lanewise::AtLeast => Some(self.at_least(a, b)),
+            Lanewise::Less => Some(self.below(a, b)),
+            _ => None,
+        }
     }
 
     fn compute(&mut self, a: Value, b: Value, sum: Option<Value>) -> Value {
@@ -160,6 +159,24 @@ impl Lanes<'_, '_> {
         self.code.binary(Binary::Or, carried, difference)
     }
 
+    fn agrees(&mut self, a: Value, b: Value) -> Value {
+        let difference = self.code.binary(Binary::Xor, a, b);
+        let (tops, low) =
+            (self.code.integer(Type::WORD, self.tops()), self.without_tops(difference));
+        let (unborrowed, same) = (self.code.binary(Binary::Sub, tops, low), self.not(difference));
+        let both = self.code.binary(Binary::And, unborrowed, same);
+        // Or else LLVM narrows the masks to the top bits, and ptxas needs an instruction more.
+        self.code.make(Recipe::Freeze(both))
+    }
+
+    fn below(&mut self, a: Value, b: Value) -> Value {
+        let inverse = self.not(a);
+        let (inverse, low) = (self.without_tops(inverse), self.without_tops(b));
+        let (rest, differ) =
+            (self.code.binary(Binary::Add, inverse, low), self.code.binary(Binary::Xor, a, b));
+        self.choose(differ, if self.video.signed { a } else { b }, rest)
+    }
+
     /// The difference of the lanes without their top bits. A top bit stays set unless it was borrowed.
     fn low_difference(&mut self, a: Value, b: Value) -> Value {
         let (raised, lowered) =
@@ -174,14 +191,16 @@ impl Lanes<'_, '_> {
     }
 
     fn wrapping(&mut self, a: Value, b: Value, subtracts: bool) -> Value {
+        if self.has_pairs && !subtracts {
+            return self.on_pairs(a, b, |code, a, b| code.binary(Binary::Add, a, b));
+        }
         if self.has_pairs {
-            return self.on_pairs(a, b, |code, a, b| {
-                let zero = code.integer(code.type_of(b), 0);
-                let b = if subtracts { code.binary(Binary::Sub, zero, b) } else { b };
-                // Or else LLVM makes one subtraction of the two, which it does lane by lane.
-                let b = code.make(Recipe::Freeze(b));
-                code.binary(Binary::Add, a, b)
-            });
+            // There is no subtraction of pairs, and the freezes keep LLVM from making one of this.
+            let inverse = self.not(a);
+            let inverse = self.code.make(Recipe::Freeze(inverse));
+            let sum = self.wrapping(inverse, b, false);
+            let sum = self.code.make(Recipe::Freeze(sum));
+            return self.not(sum);
         }
         let mut tops = self.code.binary(Binary::Xor, a, b);
         let low = if subtracts {
@@ -270,8 +289,9 @@ impl Lanes<'_, '_> {
     /// Halves round up, and for signed lanes away from zero.
     fn average(&mut self, a: Value, b: Value) -> Value {
         let difference = self.code.binary(Binary::Xor, a, b);
-        let halved = self.code.binary_with(Binary::ShiftRight { signed: false }, difference, 1);
-        let halved = self.without_tops(halved);
+        let even =
+            self.code.binary_with(Binary::And, difference, !(self.tops() >> (self.video.bits - 1)));
+        let halved = self.code.binary_with(Binary::ShiftRight { signed: false }, even, 1);
         if !self.video.signed {
             let either = self.code.binary(Binary::Or, a, b);
             return self.code.binary(Binary::Sub, either, halved);

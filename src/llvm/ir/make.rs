@@ -143,6 +143,22 @@ impl Applier<'_> {
                     let mut operands: Vec<_> = operands.iter().copied().map(value).collect();
                     self.intrinsic(name, &mut overloads, &mut operands)
                 }
+                Recipe::Update { update, address, value: operand } => {
+                    let is_float =
+                        matches!(describe_type(LLVMTypeOf(value(operand))), Type::Float(_));
+                    let (operation, ordering) = (
+                        vocabulary::atomic_operation(update.combine, is_float),
+                        vocabulary::atomic_ordering(update.ordering),
+                    );
+                    LLVMBuildAtomicRMWSyncScope(
+                        builder,
+                        operation,
+                        value(address),
+                        value(operand),
+                        ordering,
+                        vocabulary::scope_id(context, update.scope),
+                    )
+                }
                 Recipe::Fence(ordering, scope) => {
                     let (ordering, scope) = (
                         vocabulary::atomic_ordering(ordering),

@@ -41,6 +41,25 @@ const ORDERINGS: [(LLVMAtomicOrdering, Ordering); 5] = {
     ]
 };
 
+const COMBINES: [(LLVMAtomicRMWBinOp, Combine); 13] = {
+    use LLVMAtomicRMWBinOp::*;
+    [
+        (LLVMAtomicRMWBinOpXchg, Combine::Exchange),
+        (LLVMAtomicRMWBinOpAdd, Combine::Add),
+        (LLVMAtomicRMWBinOpSub, Combine::Sub),
+        (LLVMAtomicRMWBinOpAnd, Combine::And),
+        (LLVMAtomicRMWBinOpOr, Combine::Or),
+        (LLVMAtomicRMWBinOpXor, Combine::Xor),
+        (LLVMAtomicRMWBinOpMin, Combine::Min { signed: true }),
+        (LLVMAtomicRMWBinOpUMin, Combine::Min { signed: false }),
+        (LLVMAtomicRMWBinOpMax, Combine::Max { signed: true }),
+        (LLVMAtomicRMWBinOpUMax, Combine::Max { signed: false }),
+        (LLVMAtomicRMWBinOpUIncWrap, Combine::Increment),
+        (LLVMAtomicRMWBinOpUDecWrap, Combine::Decrement),
+        (LLVMAtomicRMWBinOpFAdd, Combine::Add),
+    ]
+};
+
 pub fn relation(predicate: LLVMIntPredicate) -> Relation {
     RELATIONS.into_iter().find(|&(known, _)| known == predicate).expect("all are listed").1
 }
@@ -60,6 +79,13 @@ pub fn predicate(relation: Relation) -> LLVMIntPredicate {
 
 pub fn atomic_ordering(ordering: Ordering) -> LLVMAtomicOrdering {
     ORDERINGS.into_iter().find(|&(_, known)| known == ordering).expect("all are listed").0
+}
+
+pub fn atomic_operation(combine: Combine, is_float: bool) -> LLVMAtomicRMWBinOp {
+    if combine == Combine::Add && is_float {
+        return LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpFAdd;
+    }
+    COMBINES.into_iter().find(|&(_, known)| known == combine).expect("a pass names what PTX has").0
 }
 
 pub fn opcode(kind: Binary) -> LLVMOpcode {
@@ -139,28 +165,15 @@ pub unsafe fn fast_math(instruction: LLVMValueRef) -> FastMath {
 /// # Safety
 /// `atomic` must be a live `atomicrmw`.
 pub unsafe fn update(atomic: LLVMValueRef) -> Update {
-    use LLVMAtomicRMWBinOp::*;
     // SAFETY: such an instruction has all that is asked for, and its address is operand 0.
     unsafe {
         let (context, id) = (LLVMGetValueContext(atomic), LLVMGetAtomicSyncScopeID(atomic));
         let scopes = [Scope::Thread, Scope::Block, Scope::Cluster, Scope::Device];
+        let combine =
+            COMBINES.into_iter().find(|&(known, _)| known == LLVMGetAtomicRMWBinOp(atomic));
         let ordering = ORDERINGS.into_iter().find(|&(known, _)| known == LLVMGetOrdering(atomic));
         Update {
-            combine: match LLVMGetAtomicRMWBinOp(atomic) {
-                LLVMAtomicRMWBinOpXchg => Combine::Exchange,
-                LLVMAtomicRMWBinOpAdd | LLVMAtomicRMWBinOpFAdd => Combine::Add,
-                LLVMAtomicRMWBinOpSub => Combine::Sub,
-                LLVMAtomicRMWBinOpAnd => Combine::And,
-                LLVMAtomicRMWBinOpOr => Combine::Or,
-                LLVMAtomicRMWBinOpXor => Combine::Xor,
-                LLVMAtomicRMWBinOpMin => Combine::Min { signed: true },
-                LLVMAtomicRMWBinOpUMin => Combine::Min { signed: false },
-                LLVMAtomicRMWBinOpMax => Combine::Max { signed: true },
-                LLVMAtomicRMWBinOpUMax => Combine::Max { signed: false },
-                LLVMAtomicRMWBinOpUIncWrap => Combine::Increment,
-                LLVMAtomicRMWBinOpUDecWrap => Combine::Decrement,
-                _ => Combine::Other,
-            },
+            combine: combine.map_or(Combine::Other, |(_, combine)| combine),
             ordering: ordering.map_or(Ordering::Relaxed, |(_, ordering)| ordering),
             scope: scopes
                 .into_iter()

@@ -18,8 +18,9 @@ mod unroll;
 pub use unroll::limit_unrolling;
 
 use crate::gpu::Class;
+use crate::gpu::Work;
 use crate::graph::Flow;
-use crate::machine::{Editor, forecast};
+use crate::machine::{self, Editor, forecast};
 use crate::options::{Options, limits};
 use crate::passes::machine_stage::Job;
 use cost::Costs;
@@ -56,7 +57,7 @@ struct Version {
     /// How much of the plan leads to it.
     edits: usize,
     peak: u32,
-    cost: f64,
+    work: Work,
     /// What its last round did.
     hoisted: usize,
     recomputed: usize,
@@ -120,11 +121,19 @@ fn pick(versions: &[Version], editor: &Editor, options: &Options) -> usize {
     if target.is_none() && forecast::is_full(&occupancy, versions[0].peak) {
         return 0;
     }
+    let warps =
+        occupancy.warps(forecast::registers(versions[0].peak).min(occupancy.register_cap()));
+    let scarce: u32 = std::env::var("SCARCE").map_or(64, |s| s.parse().unwrap());
+    let least: f64 = std::env::var("LEAST").map_or(0.05, |s| s.parse().unwrap());
+    let spills = forecast::registers(versions[0].peak) > occupancy.register_cap();
+    if target.is_none() && warps > scarce && !spills {
+        return 0;
+    }
     let score = |index: usize| match (&versions[index], target) {
         (version, Some(target)) => -f64::from(version.peak.max(target)),
         (version, None) => {
-            let noise = if index == 0 { 0.0 } else { LEAST_GAIN };
-            forecast::merit(&occupancy, version.peak) - EXCHANGE_RATE * version.cost - noise
+            let noise = if index == 0 { 0.0 } else { least };
+            -machine::cost::cycles(editor.function(), &version.work, version.peak).ln() - noise
         }
     };
     (0..versions.len()).fold(0, |best, index| if score(index) > score(best) { index } else { best })
@@ -174,11 +183,11 @@ impl<'a, 'f> Search<'a, 'f> {
     }
 
     fn version(&self, hoisted: usize, recomputed: usize) -> Version {
-        let cost = self.costs.total(self.editor.function());
+        let work = machine::cost::of_function(self.editor.function(), &self.flow);
         Version {
             edits: self.editor.edit_count(),
             peak: self.survey.pressure.peak,
-            cost,
+            work,
             hoisted,
             recomputed,
         }

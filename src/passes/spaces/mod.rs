@@ -6,17 +6,25 @@
 
 mod origins;
 
+use index_vec::IndexVec;
+
 use super::Data;
 use super::ir_stage::Member;
-use crate::gpu::Space;
-use crate::ir::{Computation, Function, Op, Passing, Reach, Type, Usage, Users, Value, spaces};
+use crate::gpu::{Format, Space, atomics};
+use crate::ir::{
+    Combine, Computation, Editor, Function, Op, Ordering, Passing, Reach, Recipe, Scope, Type,
+    Update, Usage, Users, Value, spaces,
+};
+use origins::Origins;
 
 pub fn run(members: &mut [Member], data: &dyn Data) {
     let functions: Vec<&Function> = members.iter().map(|member| member.editor.function).collect();
-    if !functions
-        .iter()
-        .any(|function| function.values.indices().any(|value| is_root(function, value)))
-    {
+    if !functions.iter().any(|function| {
+        function
+            .values
+            .indices()
+            .any(|value| is_root(function, value) || scoped_atomic(function, value).is_some())
+    }) {
         return;
     }
     let users: Vec<Users> = functions.iter().map(|function| function.users()).collect();
@@ -74,7 +82,39 @@ pub fn run(members: &mut [Member], data: &dyn Data) {
             let to = code.reinterpret(narrow, Type::GENERIC);
             editor.redirect(root, &users[index][root], to);
         }
+        // The scope is lost again unless the late stage prints it.
+        if job.options.atomic_scopes {
+            open_scoped_atomics(editor, &solution.values[index]);
+        }
     }
+}
+
+/// LLVM has the intrinsics with a scope only for generic addresses. An `atomicrmw` can have a space.
+fn open_scoped_atomics(editor: &mut Editor, origins: &IndexVec<Value, Origins>) {
+    let function = editor.function;
+    for (call, data) in function.values.iter_enumerated() {
+        let Some((combine, scope)) = scoped_atomic(function, call) else { continue };
+        let Some(space @ (Space::Global | Space::Shared)) = origins[data.operands[0]].only() else {
+            continue;
+        };
+        editor.step("Atomic", Some(call), "gave an atomic with a scope its address space");
+        let (mut code, update) = (
+            editor.before(call),
+            Update { combine, ordering: Ordering::Relaxed, scope, is_in_cluster: false },
+        );
+        let address = code.reinterpret(data.operands[0], Type::Pointer(space));
+        let new = code.make(Recipe::Update { update, address, value: data.operands[1] });
+        editor.replace(call, new);
+    }
+}
+
+fn scoped_atomic(function: &Function, call: Value) -> Option<(Combine, Scope)> {
+    let found = atomics::scoped_intrinsic(function.intrinsic(call)?)?;
+    let is_plain = matches!(
+        function[call].ty,
+        Type::WORD | Type::LONG | Type::Float(Format::Single | Format::Double)
+    );
+    (is_plain && function[function[call].operands[0]].ty == Type::GENERIC).then_some(found)
 }
 
 fn is_root(function: &Function, value: Value) -> bool {
@@ -91,7 +131,7 @@ fn is_root(function: &Function, value: Value) -> bool {
 }
 
 /// The pointers from which LLVM would carry a space on to an access.
-fn accessed(function: &Function) -> index_vec::IndexVec<Value, bool> {
+fn accessed(function: &Function) -> IndexVec<Value, bool> {
     let mut pending: Vec<Value> = vec![];
     for data in &function.values {
         match &data.op {

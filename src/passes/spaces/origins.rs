@@ -234,11 +234,6 @@ impl<'a> Solver<'a> {
             | Op::Branch { .. } => Origins::NONE,
             Op::Derive(_) => of(0),
             Op::Phi(_) | Op::Select | Op::Freeze | Op::IntegerToPointer => all,
-            Op::IntegerToPointer
-                if keeps_its_space(function, &self.values[index], data.operands[0]) =>
-            {
-                all
-            }
             Op::Load(_) => self.load(index, of(0)) | host,
             Op::Store(_) => {
                 self.store(index, Some(value), of(1), of(0));

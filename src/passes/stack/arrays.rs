@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use super::fusion;
 use super::indices::{Array, Obstacle, Survey};
-use crate::gpu::{Gpu, LaunchBounds, Occupancy};
+use crate::gpu::{Gpu, LaunchBounds, Occupancy, WARP};
 use crate::graph::{Block, Loop};
 use crate::ir::{Edit, Editor, Function, Mechanism, Op, Slot, Value, peak_words};
 use crate::options::limits;
@@ -19,6 +19,8 @@ use crate::passes::ir_stage::Job;
 const MAX_ROUNDS: usize = 4;
 /// The registers that ptxas uses besides the live values, as in `machine::forecast`.
 const OVERHEAD: u32 = 6;
+/// ptxas seldom needs fewer registers than the forecast divided by this, by the same file.
+const FORECAST_ERROR: f64 = 1.36;
 
 pub fn run(editor: &mut Editor, job: &mut Job) {
     let function = editor.function;
@@ -32,6 +34,9 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
         if let Err(obstacle) = array.loops {
             explain(job, array, obstacle);
         }
+    }
+    if !arrays.iter().any(Array::needs_unrolling) {
+        return;
     }
     let budget = Budget::of(function, job);
     let wanted = choose(&arrays, &budget, job);
@@ -72,18 +77,21 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
             "unrolling left an index of this stack array variable; index it by loop counters alone",
         );
     }
+    let needed = forecast(&result).unwrap_or(u32::MAX);
+    log::debug!("{}: about {needed} registers of {}", function.name, budget.registers);
+    if f64::from(needed) > FORECAST_ERROR * f64::from(budget.registers) {
+        return budget.explain(job, first);
+    }
 
+    if budget.is_ours && needed > budget.registers / 2 {
+        job.continue_trial(trial, &[Edit::CapRegisters(budget.registers)]);
+    }
     let added = result.instruction_count().saturating_sub(function.instruction_count());
     editor.step(
         "InRegisters",
         Some(first.slot),
         format!("kept {saved} bytes of the stack in registers, for {added} more instructions"),
     );
-    let may_pass_limit =
-        peak_words(&result).is_none_or(|peak| 2 * (peak + OVERHEAD) > budget.registers);
-    if budget.is_ours && may_pass_limit {
-        job.continue_trial(trial, &[Edit::CapRegisters(budget.registers)]);
-    }
     editor.edit(Edit::Adopt(trial));
 }
 
@@ -113,52 +121,67 @@ fn explain(job: &Job, array: &Array, obstacle: Obstacle) {
 /// The registers that a function may come to use.
 struct Budget {
     registers: u32,
-    /// The function declares no limit, so this one has to be set.
+    /// It is a kernel that declares no limit, so this one has to be set.
     is_ours: bool,
-    /// The words of arrays that it has room for.
-    words: u64,
 }
 
 impl Budget {
     fn of(function: &Function, job: &Job) -> Budget {
-        let declared = function.bounds;
-        let is_bounded = declared.threads.is_some() || declared.max_registers.is_some();
-        let bounds = if is_bounded {
-            declared
-        } else {
-            LaunchBounds { threads: Some(job.options.max_block_threads), ..LaunchBounds::default() }
+        let cap = |bounds| {
+            Occupancy { gpu: Gpu::numbered(job.target.sm), bounds, hint: None }.register_cap()
         };
-        let registers =
-            Occupancy { gpu: Gpu::numbered(job.target.sm), bounds, hint: None }.register_cap();
-        let used = peak_words(function).map_or(u32::MAX, |peak| peak + OVERHEAD);
-        let slack: u32 = std::env::var("SLACK").map_or(0, |s| s.parse().unwrap());
-        let words = match function.is_kernel {
-            true => (registers + slack).saturating_sub(used),
+        if function.bounds.threads.is_some() || function.bounds.max_registers.is_some() {
+            return Budget { registers: cap(function.bounds), is_ours: false };
+        }
+        let for_block =
+            |threads| cap(LaunchBounds { threads: Some(threads), ..LaunchBounds::default() });
+        let promised = for_block(job.options.max_block_threads);
+        if !function.is_kernel {
             // Nothing can hold a callee to a limit, so it stays well clear of any.
-            false => (registers / 2).saturating_sub(used),
+            return Budget { registers: promised / 2, is_ours: false };
+        }
+        // A kernel that surely has more already can only be launched with smaller blocks.
+        let at_least = (f64::from(forecast(function).unwrap_or(0)) / FORECAST_ERROR) as u32;
+        let mut steps =
+            (1..=job.options.max_block_threads / WARP).rev().map(|warps| for_block(warps * WARP));
+        Budget {
+            registers: steps.find(|&step| step >= at_least).unwrap_or(promised),
+            is_ours: true,
+        }
+    }
+
+    fn explain(&self, job: &Job, array: &Array) {
+        let remedy = if self.is_ours {
+            "__launch_bounds__ would allow more"
+        } else {
+            "make it smaller, or the launch bounds looser"
         };
-        Budget { registers, is_ours: function.is_kernel && !is_bounded, words: words.into() }
+        let message = format!(
+            "an array of {} bytes stays on the stack, since it would not fit in {} registers; {remedy}",
+            array.bytes, self.registers
+        );
+        job.missed("Registers", Some(array.slot), message);
     }
 }
 
-/// The arrays that unrolling would help, as many as the registers hold.
+fn forecast(function: &Function) -> Option<u32> {
+    peak_words(function).map(|peak| peak + OVERHEAD)
+}
+
+/// The arrays that unrolling would help, as many as the registers could hold.
 fn choose<'a>(arrays: &'a [Array], budget: &Budget, job: &Job) -> Vec<&'a Array> {
-    let mut helped: Vec<&Array> = arrays
-        .iter()
-        .filter(|array| array.loops.as_ref().is_ok_and(|loops| !loops.is_empty()))
-        .collect();
+    let mut helped: Vec<&Array> = arrays.iter().filter(|array| array.needs_unrolling()).collect();
     helped.sort_by_key(|array| array.bytes);
-    let mut words = 0;
-    helped.retain(|array| {
+    let (mut chosen, mut words) = (vec![], 0);
+    for array in helped {
         words += array.bytes.div_ceil(4);
-        if words > budget.words {
-            let remedy = if budget.is_ours { "__launch_bounds__ would allow more" } else { "make it smaller, or the launch bounds looser" };
-            let message = format!("an array of {} bytes stays on the stack, since it would not fit in {} registers; {remedy}", array.bytes, budget.registers);
-            job.missed("Registers", Some(array.slot), message);
+        if words <= budget.registers.into() {
+            chosen.push(array)
+        } else {
+            budget.explain(job, array)
         }
-        words <= budget.words
-    });
-    helped
+    }
+    chosen
 }
 
 /// The edits that unroll the arrays' loops that are counted by now. None if there are none, or if

@@ -17,6 +17,12 @@ pub struct Array {
     pub loops: Result<BTreeSet<Loop>, Obstacle>,
 }
 
+impl Array {
+    pub fn needs_unrolling(&self) -> bool {
+        self.loops.as_ref().is_ok_and(|loops| !loops.is_empty())
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Obstacle {
     /// This takes its address, or accesses it in a way that must stay.
