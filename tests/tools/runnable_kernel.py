@@ -7,6 +7,7 @@ regions inside it hold no barrier or collective. %a, %b and %odd overlap, and %o
 
 import random
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from random_kernel import ELEMENTS, GLOBAL, KERNELS, SHARED, WRITABLE, Kernel, prelude
@@ -16,10 +17,34 @@ BLOCKS, THREADS, WARP = 3, 64, 32
 SLICE, RESULTS = 2 * ELEMENTS, 64
 BYTES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8, "<2 x i32>": 8, "<4 x i32>": 16}
 BARRIER = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)"
+RECORD = f"[{ELEMENTS} x i32]"
+BYVAL = f"ptr byval({RECORD}) align 4"
+VIDEO = [
+    "vadd4.s32.s32.s32.sat",
+    "vsub2.u32.u32.u32",
+    "vset4.s32.s32.lt",
+    "vavrg4.s32.s32.s32",
+    "vmax2.s32.s32.s32",
+]
+# Each kernel has its own, under its name, so that no kernel hides from Heddle what another passes.
+CALLEES = f"""\
+define internal i32 @$.swap(ptr %p, i32 %x) noinline {{
+  %old = load i32, ptr %p
+  store i32 %x, ptr %p
+  ret i32 %old
+}}
+define internal i32 @$.pick({BYVAL} %record, i32 %index) noinline {{
+  %p = getelementptr i32, ptr %record, i32 %index
+  %word = load i32, ptr %p
+  ret i32 %word
+}}"""
 
 
 class RunnableKernel(Kernel):
-    PARAMETERS = f"{Kernel.PARAMETERS}, {GLOBAL} %b, {GLOBAL} %odd, {GLOBAL} %results, {GLOBAL} %totals"
+    PARAMETERS = (
+        f"{Kernel.PARAMETERS}, {GLOBAL} %b, {GLOBAL} %odd, {GLOBAL} %results, {GLOBAL} %totals, "
+        f"{GLOBAL} %pointers, {BYVAL} %record"
+    )
     VOLATILE_REGISTER = "%laneid"
 
     def __init__(self, rng: random.Random) -> None:
@@ -34,8 +59,16 @@ class RunnableKernel(Kernel):
             (self.use_slots, 2),
             (self.scoped_array, 0.5),
             (self.tally, 0.3),
+            (self.sweep_array, 0.4),
+            (self.divide, 0.7),
+            (self.follow_pointer, 1),
+            (self.lend_pointer, 0.5),
+            (self.read_record, 0.7),
+            (self.fill, 0.3),
+            (self.video, 0.5),
         ]
         self.statements += [entry for entry in extra if rng.random() < 0.75]
+        self.lent = rng.sample([*WRITABLE, ("ptr", "%stack")], rng.choice([1, 1, 2]))
         # Variables that are not among the results leave dead code.
         self.results = rng.sample(range(self.variables), rng.choice([2, self.variables, self.variables]))
 
@@ -174,6 +207,112 @@ class RunnableKernel(Kernel):
         total = self.step(GLOBAL, "%totals", self.value(f"and i32 {self.read()}, 3"))
         self.value(f"atomicrmw add {GLOBAL} {total}, i32 {self.read()} monotonic")
 
+    def repeat(self, trips: int | str, body: Callable[[str], None]) -> None:
+        """A loop that hands `body` its counter, from 0."""
+        header, done = self.labels(2)
+        counter = self.slot("i32", "0")
+        self.effect(f"br label %{header}")
+        self.begin(header)
+        body(self.value(f"load i32, ptr {counter}"))
+        more = self.value(f"icmp ult i32 {self.increment(counter)}, {trips}")
+        self.effect(f"br i1 {more}, label %{header}, label %{done}")
+        self.begin(done)
+
+    def sweep_array(self) -> None:
+        """A stack array that only the counters of loops index, with any statement in between."""
+        array, length = f"%s{len(self.allocas)}", self.rng.choice([2, 3, 5, 8])
+        self.allocas.append(f"  {array} = alloca [{length} x i32]")
+
+        def write(index: str) -> None:
+            word = self.value(f"xor i32 {self.read()}, {index}")
+            self.effect(f"store i32 {word}, ptr {self.step('ptr', array, index)}")
+
+        def use(index: str) -> None:
+            self.assign(f"load i32, ptr {self.step('ptr', array, index)}")
+            self.rng.choice([self.compute, self.store, self.choose, self.synchronise, self.collective])()
+            if self.rng.random() < 0.2:
+                self.repeat(self.value(f"add i32 {index}, 1"), write)
+
+        self.repeat(length, write)
+        self.repeat(length, use)
+
+    def divide(self) -> None:
+        """The divisor is invariant, and is neither 0 nor -1."""
+        kind, shift = self.rng.choice(["i32", "i64"]), self.rng.randrange(31)
+
+        def widened(word: str) -> str:
+            if kind == "i32":
+                return word
+            return self.value(
+                f"mul i64 {self.value(f'sext i32 {word} to i64')}, {self.rng.getrandbits(30) | 1}"
+            )
+
+        even = self.value(f"and i32 {self.value(f'ashr i32 {self.read()}, {shift}')}, -2")
+        divisor = widened(self.value(f"or i32 {even}, 2"))
+
+        def body(count: str) -> None:
+            for operation in self.rng.choices(["udiv", "urem", "sdiv", "srem"], k=2):
+                dividend = widened(self.value(f"add i32 {self.read()}, {count}"))
+                result = self.value(f"{operation} {kind} {dividend}, {divisor}")
+                self.assign(f"{'bitcast' if kind == 'i32' else 'trunc'} {kind} {result} to i32")
+
+        self.repeat("%n", body)
+
+    def generic(self, kind: str, base: str) -> str:
+        place = self.element(kind, base)
+        return place if kind == "ptr" else f"ptr {self.value(f'addrspacecast {place} to ptr')}"
+
+    def follow_pointer(self) -> None:
+        """Mostly one of the host's table, which are %a and %b. Or else any, after a stay in memory."""
+        if self.rng.random() < 0.85:
+            which = self.value(f"and i32 {self.read()}, 1")
+            cell = self.value(f"getelementptr ptr, {GLOBAL} %pointers, i32 {which}")
+            first = self.value(f"add i32 {self.value(f'load i32, ptr {self.owner}')}, %first")
+            pointer = self.value(f"load ptr, {GLOBAL} {cell}")
+            pointer = self.step("ptr", pointer, self.value(f"mul i32 {first}, {SLICE}"))
+        else:
+            cell = self.slot("ptr", "null")
+            self.effect(f"store volatile {self.generic(*self.rng.choice(self.lent))}, ptr {cell}")
+            pointer = self.value(f"inttoptr i64 {self.value(f'load volatile i64, ptr {cell}')} to ptr")
+        self.assign(f"load i32, ptr {pointer}")
+        self.effect(f"store i32 {self.read()}, ptr {pointer}")
+
+    def lend_pointer(self) -> None:
+        self.assign(f"call i32 @$.swap({self.generic(*self.rng.choice(self.lent))}, i32 {self.read()})")
+
+    def read_record(self) -> None:
+        """The parameter or a copy of it, here or in a callee. Now and then that is written first."""
+        record = "%record"
+        if self.rng.random() < 0.6:
+            record = f"%s{len(self.allocas)}"
+            self.allocas.append(f"  {record} = alloca {RECORD}, align 4")
+            self.effect(
+                f"call void @llvm.memcpy(ptr align 4 {record}, ptr align 4 %record, i32 {4 * ELEMENTS}, i1 0)"
+            )
+        index = self.value(f"and i32 {self.read()}, {ELEMENTS - 1}")
+        if self.rng.random() < 0.1:
+            self.effect(f"store i32 {self.read()}, ptr {self.step('ptr', record, index)}")
+        if self.rng.random() < 0.5:
+            self.assign(f"call i32 @$.pick({BYVAL} {record}, i32 {index})")
+        else:
+            self.assign(f"load i32, ptr {self.step('ptr', record, index)}")
+
+    def fill(self) -> None:
+        kind, pointer, alignment = self.bytes_at(16)
+        byte, size = self.value(f"trunc i32 {self.read()} to i8"), self.rng.randint(1, 16)
+        self.effect(
+            f"call void @llvm.memset({kind} align {alignment} {pointer}, i8 {byte}, i32 {size}, i1 false)"
+        )
+
+    def video(self) -> None:
+        operands = f"i32 {self.read()}, i32 {self.read()}, i32 0"
+        self.assign(
+            f'call i32 asm "{self.rng.choice(VIDEO)} $0, $1, $2, $3;", "=r,r,r,r"({operands}) memory(none)'
+        )
+
+    def text(self, name: str) -> str:
+        return f"{CALLEES}\n{super().text(name)}".replace("@$", f"@{name}")
+
     def prologue(self) -> None:
         self.effect("%thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()")
         self.effect("%block = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()")
@@ -212,7 +351,8 @@ def module(seed: int) -> str:
 
 def launch_file(seed: int) -> dict[str, Any]:
     """Each kernel has arrays of its own."""
-    rng, arrays, launches = random.Random(seed), {}, []
+    rng, launches = random.Random(seed), []
+    arrays: dict[str, Any] = {}
     for kernel in (f"k{index}" for index in range(KERNELS)):
         sizes = {"a": SLICE, "own": SLICE, "input": SLICE, "results": RESULTS, "totals": 1}
         for name, words in sizes.items():
@@ -220,6 +360,9 @@ def launch_file(seed: int) -> dict[str, Any]:
         a, own, inputs, results, totals = ({"array": f"{kernel}.{name}"} for name in sizes)
         b, odd = ({**a, "offset": rng.choice(offsets)} for offsets in ([0, 4, 8], [1, 2, 3, 7]))
         arguments = [a, own, inputs, {"i32": rng.randint(2, 5)}, b, odd, results, totals]
+        arrays[f"{kernel}.pointers"] = {"value": {"struct": [a, b]}}
+        record = [{"u32": rng.getrandbits(32)} for _ in range(ELEMENTS)]
+        arguments += [{"array": f"{kernel}.pointers"}, {"struct": record}]
         launches.append({"kernel": kernel, "grid": [BLOCKS], "block": [THREADS], "arguments": arguments})
     return {"format": 1, "seed": seed, "arrays": arrays, "launches": launches}
 

@@ -1,0 +1,71 @@
+"""No pass takes a kernel without a launch bound past 64 registers, where llc's stays within them."""
+
+import tempfile
+from pathlib import Path
+
+from harness import GLOBAL, finish
+from trials import USUAL, Trial, counted, get, measure, module, put
+
+MOST = 64
+ROLLED = '!0 = distinct !{!0, !1}\n!1 = !{!"llvm.loop.unroll.disable"}\n'
+
+
+def rolled(name, *arguments):
+    return counted(name, *arguments).replace(f"label %{name}.done", f"label %{name}.done, !llvm.loop !0")
+
+
+def array(length, type="float", operation="fadd"):
+    state = "ptr %array"
+    place = "%{0}.row = shl i32 %{0}, 10\n%{0}.at = add i32 %{0}.row, %thread\n".format
+    body = f"%array = alloca [{length} x {type}]\n"
+    body += rolled("i", length, place("i") + get("x", type, "%i.at") + put("x", type, "%i", state))
+    update = f"{get('old', type, '%j', state)} {place('j')} %at = add i32 %j.at, %t\n{get('y', type, '%at')}"
+    update += f"%new = {operation} {type} %old, %y\n{put('new', type, '%j', state)} {put('old', type, '%at')}"
+    body += rolled("t", "%thread", rolled("j", length, update, "t.head"), "i.done")
+    return Trial(f"an array of {length} {type} with {operation}", body)
+
+
+def kept(count, type):
+    """Loads that stay live, until the stores."""
+    loads = "".join(
+        f"%v{n}.at = add i32 %thread, {n << 10}\n{get(f'v{n}', type, f'%v{n}.at')}" for n in range(count)
+    )
+    return loads, "".join(put(f"v{n}", type, f"%v{n}.at") for n in range(count))
+
+
+def divisors(count, type):
+    body = get("r0", type, "%i")
+    for n in range(count):
+        body += f"%m{n} = urem {type} %r{n}, %v{n}\n%r{n + 1} = xor {type} %m{n}, %r0\n"
+    return Trial(
+        f"{count} divisors of {type}",
+        kept(count, type)[0] + rolled("i", "%thread", body + put(f"r{count}", type, "%i")),
+    )
+
+
+def copy(call, length, count):
+    loads, stores = kept(count, "i32")
+    body = f"""%to = getelementptr [64 x i128], {GLOBAL} %out, i32 %thread
+        %from = getelementptr [65 x i128], {GLOBAL} %out, i32 %thread
+        call void @llvm.{call}({GLOBAL} align 16 %to, {GLOBAL} align 16 %from, i64 {length}, i1 false)\n"""
+    return Trial(f"{call} of {length} among {count} values", loads + body + stores)
+
+
+def failures():
+    trials = [array(20), array(56), array(64), array(10, "double", "fdiv"), array(24, "double", "fdiv")]
+    trials += [divisors(14, "i64"), divisors(24, "i32"), copy("memmove", 128, 40), copy("memcpy", 256, 40)]
+    with tempfile.TemporaryDirectory() as folder:
+        USUAL.build(module(trials) + ROLLED, folder)
+        theirs, ours = (measure(Path(folder, f"{build}.ptx")) for build in ("llc", "heddle"))
+    for number, trial in enumerate(trials):
+        before, after = theirs[f"k{number}"], ours[f"k{number}"]
+        print(f"{trial.name}: {before['registers']} registers, then {after['registers']}")
+        if before["registers"] <= MOST < after["registers"]:
+            yield f"{trial.name}: a block of 1024 threads no longer fits"
+        if after["spill_bytes"] > before["spill_bytes"]:
+            print(f"  and {after['spill_bytes']} bytes of spills")
+    if ours["k0"]["stack_bytes"]:
+        yield "an array that fits stays on the stack, so the test shows nothing"
+
+
+finish(failures())
