@@ -124,6 +124,19 @@ def shapes():
         )
 
 
+def too_large():
+    """Each array's index is traced along the same chain."""
+    count = 520
+    body = "".join(f"%slot{n} = alloca [2 x i32]\n" for n in range(count))
+    body += "%index0 = add i32 0, 1\n%sum0 = add i32 %thread, 1\n"
+    body += "".join(f"%index{n + 1} = xor i32 %index{n}, 1\n" for n in range(count))
+    for n in range(count):
+        place = f"%index{count}", f"ptr %slot{n}"
+        body += put(f"sum{n}", "i32", *place) + get(f"back{n}", "i32", *place)
+        body += f"%sum{n + 1} = add i32 %back{n}, 1\n"
+    return Trial("too many indices", body + put(f"sum{count}", "i32"), False, "OnStack: .*too large to trace")
+
+
 def staying():
     def stays(name, middle, says, **rest):
         return trial(name, middle, acts=False, says=says, **rest)
@@ -169,6 +182,6 @@ def staying():
 large = trial("a promise of small blocks", loop(update("%middle")), length=65, given=LONG)
 finish(
     failures("stack-arrays", shapes(), USUAL, DEBUG),
-    failures("stack-arrays", staying()),
+    failures("stack-arrays", [*staying(), too_large()]),
     failures("stack-arrays", [large], Setup(settings=("max-block-threads=256",))),
 )

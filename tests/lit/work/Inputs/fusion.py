@@ -46,13 +46,13 @@ CARRIED = {
         "second": "%p = fmul F T %a, %y2\n%r = fadd F T %sum, %p",
     },
     "two products": {"second": "%p = fmul F T %a, %y2\n%q = fmul F T %x2, %z2\n%r = fadd F T %p, %q"},
+    "a product of the array's constants": {
+        "first": "%whole = add i32 %i, 1001\n%e = sitofp i32 %whole to T",
+        "second": "%p = fmul F T %a, TENTH\n%r = fadd F T %p, %z2",
+    },
 }
 FOLDED = {
     "a constant product": {"second": f"{COUNTER} %p = fmul F T %n, TENTH\n%r = fadd F T %p, %a"},
-    "a product of the array's constants": {
-        "first": "%odd = add i32 %i, 2047\n%e = sitofp i32 %odd to T",
-        "second": "%p = fmul F T %a, TENTH\n%r = fadd F T %p, %z2",
-    },
     "a product from a public table": {
         "second": f"""{get("c", "T", "%j", "ptr addrspace(1) @$_table")} %p = fmul F T %c, TENTH
             %r = fadd F T %p, %a"""

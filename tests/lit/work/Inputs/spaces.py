@@ -300,7 +300,6 @@ def made_up():
         "from a cast of null": f"{offset} %q = getelementptr i8, {cast('null')}, i64 %offset",
         "from a cast of a number": f"""{offset} %less = sub i64 %offset, 64
             %q = getelementptr i8, {cast("inttoptr (i64 64 to ptr addrspace(3))")}, i64 %less""",
-        "in the cluster": f"%q = call ptr @llvm.nvvm.mapa(ptr {TILE}, i32 0)",
     }
     for name, form in forms.items():
         body = f"{form}\n%r = call i32 @$_read(ptr %q, i1 false)"

@@ -60,6 +60,10 @@ class Setup:
     has_debug_info: bool = False
     assembles: bool = True
 
+    def __str__(self):
+        debug = ["-g"] if self.has_debug_info else []
+        return " ".join([f"sm_{self.sm}", f"ptx{self.ptx_version}", *self.settings, *self.llvm, *debug])
+
     def build(self, text, folder):
         """Writes llc.ptx and heddle.ptx, and returns the remarks."""
         source, remarks = Path(folder, "k.ll"), Path(folder, "remarks.yaml")

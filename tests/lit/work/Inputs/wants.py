@@ -29,22 +29,28 @@ CLANG += [
     "-DatomicAdd=__nvvm_atom_add_gen_f",
 ]
 CLANG += [f"-D__{name}__=__attribute__(({name}))" for name in ("global", "shared")]
+LIMITS = {"SASS-AT-MOST": "instructions", "STACK-AT-MOST": "stack_bytes"}
 
 
-def unmet(path):
-    with tempfile.TemporaryDirectory() as folder:
+def unmet(paths, folder):
+    builds = {}
+    for path in paths:
         USUAL.build(output_of(*CLANG, path) if path.suffix == ".cu" else path.read_text(), folder)
-        ptx = Path(folder, "heddle.ptx")
-        code, [kernel] = ptx.read_text(), measure(ptx).values()
-    for kind, text in re.findall(r"^(?:;|//) WANT-([A-Z-]+): (.*)$", path.read_text(), re.M):
-        if kind in ("PTX", "NO-PTX"):
-            holds = bool(re.search(text, code)) == (kind == "PTX")
-        else:
-            holds = kernel[{"SASS-AT-MOST": "instructions", "STACK-AT-MOST": "stack_bytes"}[kind]] <= int(
-                text
-            )
-        if not holds:
-            yield f"{path.name}: WANT-{kind}: {text}"
+        builds[path] = Path(folder, "heddle.ptx").read_text()
+    # They are measured as one module, since nvdisasm is slow to start.
+    parts = [code.partition(".address_size 64") for code in builds.values()]
+    Path(folder, "all.ptx").write_text("".join([*parts[0][:2], *(rest for _, _, rest in parts)]))
+    kernels = measure(Path(folder, "all.ptx"))
+    for path, code in builds.items():
+        [name] = re.findall(r"\.entry (\w+)", code)
+        for kind, text in re.findall(r"^(?:;|//) WANT-([A-Z-]+): (.*)$", path.read_text(), re.M):
+            if kind in ("PTX", "NO-PTX"):
+                holds = bool(re.search(text, code)) == (kind == "PTX")
+            else:
+                holds = kernels[name][LIMITS[kind]] <= int(text)
+            if not holds:
+                yield f"{path.name}: WANT-{kind}: {text}"
 
 
-finish(*(unmet(Path(name)) for name in sys.argv[1:]))
+with tempfile.TemporaryDirectory() as scratch:
+    finish(unmet(map(Path, sys.argv[1:]), scratch))
