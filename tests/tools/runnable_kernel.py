@@ -27,12 +27,14 @@ VIDEO = [
     "vmax2.s32.s32.s32",
 ]
 # Each kernel has its own, under its name, so that no kernel hides from Heddle what another passes.
-CALLEES = f"""\
-define internal i32 @$.swap(ptr %p, i32 %x) noinline {{
+SWAP = """\
+define internal i32 @$.swap(ptr %p, i32 %x) noinline {
   %old = load i32, ptr %p
   store i32 %x, ptr %p
   ret i32 %old
-}}
+}"""
+# LLVM's machine verifier rejects its own code for this, so it is there only if it can lose its byval.
+PICK = f"""\
 define internal i32 @$.pick({BYVAL} %record, i32 %index) noinline {{
   %p = getelementptr i32, ptr %record, i32 %index
   %word = load i32, ptr %p
@@ -69,6 +71,7 @@ class RunnableKernel(Kernel):
         ]
         self.statements += [entry for entry in extra if rng.random() < 0.75]
         self.lent = rng.sample([*WRITABLE, ("ptr", "%stack")], rng.choice([1, 1, 2]))
+        self.writes_record = rng.random() < 0.3
         # Variables that are not among the results leave dead code.
         self.results = rng.sample(range(self.variables), rng.choice([2, self.variables, self.variables]))
 
@@ -290,9 +293,9 @@ class RunnableKernel(Kernel):
                 f"call void @llvm.memcpy(ptr align 4 {record}, ptr align 4 %record, i32 {4 * ELEMENTS}, i1 0)"
             )
         index = self.value(f"and i32 {self.read()}, {ELEMENTS - 1}")
-        if self.rng.random() < 0.1:
+        if self.writes_record and self.rng.random() < 0.3:
             self.effect(f"store i32 {self.read()}, ptr {self.step('ptr', record, index)}")
-        if self.rng.random() < 0.5:
+        if not self.writes_record and self.rng.random() < 0.5:
             self.assign(f"call i32 @$.pick({BYVAL} {record}, i32 {index})")
         else:
             self.assign(f"load i32, ptr {self.step('ptr', record, index)}")
@@ -311,7 +314,9 @@ class RunnableKernel(Kernel):
         )
 
     def text(self, name: str) -> str:
-        return f"{CALLEES}\n{super().text(name)}".replace("@$", f"@{name}")
+        kernel = super().text(name)
+        callees = [SWAP, PICK] if "@$.pick" in kernel else [SWAP]
+        return "\n".join([*callees, kernel]).replace("@$", f"@{name}")
 
     def prologue(self) -> None:
         self.effect("%thread = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()")
