@@ -76,7 +76,8 @@ VariableFacts variable_facts(const GlobalVariable &GV) {
   Facts.bytes = Ty->isSized() ? DL.getTypeAllocSize(Ty).getKnownMinValue() : 0;
   Facts.align = GV.getPointerAlignment(DL).value();
   Facts.is_constant = GV.isConstant();
-  Facts.is_private_constant = GV.isConstant() && GV.hasLocalLinkage() && GV.hasDefinitiveInitializer();
+  Facts.is_fixed = GV.isConstant() && GV.hasDefinitiveInitializer();
+  Facts.is_private_constant = Facts.is_fixed && GV.hasLocalLinkage();
   const Constant *Initial = GV.hasInitializer() ? GV.getInitializer() : nullptr;
   if (!Initial || Initial->isNullValue() || isa<UndefValue>(Initial))
     return Facts;
@@ -109,6 +110,10 @@ bool has_odd_signature(const Function &F) {
     unsigned Bits = Part->getScalarType()->isIntegerTy() ? Part->getScalarSizeInBits() : 8;
     return Part->isVectorTy() ? Bits < 8 || !isPowerOf2_32(Bits) : 1 < Bits && Bits < 8;
   };
+  auto IsBit = [](Type *Part) { return Part->isIntegerTy(1); };
+  for (const Argument &Parameter : F.args())
+    if (Type *Copied = Parameter.getParamByValType(); Copied && Copied->isAggregateType() && anyPart(Copied, IsBit))
+      return true;
   return any_of(F.getFunctionType()->subtypes(),
                 [&](Type *Ty) { return !Ty->isIntegerTy() && anyPart(Ty, IsOdd); });
 }
@@ -119,7 +124,9 @@ bool holds_bit(const Value &V) {
 
 bool holds_address(const Value &V) {
   return isa<ConstantAggregate, ConstantExpr>(V) &&
-         anyPart(cast<Constant>(&V), [](const Constant *Part) { return isa<GlobalVariable>(Part); });
+         anyPart(cast<Constant>(&V), [](const Constant *Part) {
+           return isa<GlobalVariable, AddrSpaceCastOperator>(Part);
+         });
 }
 
 uint8_t signs_of_zeros(const Value &V) {
@@ -152,6 +159,21 @@ Value *contents(GlobalVariable *GV, uint64_t Offset, Type *Ty) {
   Constant *Found =
       ConstantFoldLoadFromConst(GV->getInitializer(), Ty, APInt(64, Offset), GV->getDataLayout());
   return Found ? Found : UndefValue::get(Ty);
+}
+
+GlobalVariable *global_copy(GlobalVariable *GV) {
+  // The original names its copy, so that no name has to be kept free for it.
+  constexpr StringLiteral Kind = "heddle.copy";
+  if (MDNode *Link = GV->getMetadata(Kind))
+    if (auto *Copy = mdconst::dyn_extract_or_null<GlobalVariable>(Link->getOperand(0)))
+      return Copy;
+  auto *Copy = new GlobalVariable(*GV->getParent(), GV->getValueType(), /*isConstant=*/true,
+                                  GlobalValue::InternalLinkage, GV->getInitializer(),
+                                  GV->getName() + "_global", nullptr, GlobalValue::NotThreadLocal,
+                                  NVPTXAS::ADDRESS_SPACE_GLOBAL);
+  Copy->setAlignment(GV->getPointerAlignment(GV->getDataLayout()));
+  GV->setMetadata(Kind, MDNode::get(GV->getContext(), ConstantAsMetadata::get(Copy)));
+  return Copy;
 }
 
 void clear_if_unused(GlobalVariable *GV) {

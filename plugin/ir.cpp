@@ -70,6 +70,8 @@ InstructionFacts instruction_facts(const Instruction &I) {
 
 rust::String gpu_of(const TargetMachine &TM) { return toRust(TM.getTargetCPU()); }
 
+bool fuses_all(const TargetMachine &TM) { return TM.Options.AllowFPOpFusion == FPOpFusion::Fast; }
+
 bool by_value_layout(const Function &F, uint32_t Index, uint64_t &Bytes, uint32_t &Align) {
   Type *Ty = F.getParamByValType(Index);
   if (!Ty)
@@ -81,8 +83,12 @@ bool by_value_layout(const Function &F, uint32_t Index, uint64_t &Bytes, uint32_
 
 void pass_by_address(Function &F, uint32_t Index) {
   F.removeParamAttr(Index, Attribute::ByVal);
-  for (User *Call : F.users())
-    cast<CallBase>(Call)->removeParamAttr(Index, Attribute::ByVal);
+  for (User *Caller : F.users()) {
+    cast<CallBase>(Caller)->removeParamAttr(Index, Attribute::ByVal);
+    // A tail call promises not to touch its caller's frame.
+    if (auto *Call = dyn_cast<CallInst>(Caller))
+      Call->setTailCall(false);
+  }
 }
 
 void drop_flags(Instruction *I) {

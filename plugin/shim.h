@@ -61,6 +61,7 @@ private:
 
 InstructionFacts instruction_facts(const llvm::Instruction &I);
 rust::String gpu_of(const llvm::TargetMachine &TM);
+bool fuses_all(const llvm::TargetMachine &TM);
 bool by_value_layout(const llvm::Function &F, uint32_t Index, uint64_t &Bytes, uint32_t &Align);
 void pass_by_address(llvm::Function &F, uint32_t Index);
 void drop_flags(llvm::Instruction *I);
@@ -84,6 +85,7 @@ VariableFacts variable_facts(const llvm::GlobalVariable &GV);
 bool constant_offset(const llvm::Function &F, const llvm::Value &Pointer, int64_t &Offset);
 llvm::Value *integer(llvm::Type *Ty, int64_t Number);
 llvm::Value *contents(llvm::GlobalVariable *GV, uint64_t Offset, llvm::Type *Ty);
+llvm::GlobalVariable *global_copy(llvm::GlobalVariable *GV);
 void clear_if_unused(llvm::GlobalVariable *GV);
 bool has_odd_signature(const llvm::Function &F);
 bool holds_bit(const llvm::Value &V);

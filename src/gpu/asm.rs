@@ -114,6 +114,26 @@ pub fn may_make_address(text: &str) -> bool {
     })
 }
 
+/// Whatever its constraints say: clang takes asm that is not volatile to touch no memory.
+pub fn may_access_memory(text: &str) -> bool {
+    text.contains('[') || parse(text).is_none()
+}
+
+/// Whether a function can hold it twice: it declares no name outside its own braces.
+pub fn may_be_repeated(text: &str) -> bool {
+    let Ok(statements) = ptx::parse_fragment(text) else { return false };
+    let mut depth = 0;
+    statements.iter().all(|statement| {
+        match statement {
+            Statement::Open => depth += 1,
+            Statement::Close => depth -= 1,
+            Statement::Instruction(_) | Statement::Directive => {}
+            _ => return depth > 0,
+        }
+        true
+    })
+}
+
 pub fn may_set_carry(text: &str) -> bool {
     match parse(text) {
         Some(assembly) => assembly.statements.iter().any(|one| one.modifiers.contains(&"cc")),

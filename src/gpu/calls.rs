@@ -41,6 +41,8 @@ pub struct Behaviour {
     pub addresses: Addresses,
     /// It may write the carry flag, which is no result that LLVM can see.
     pub sets_carry: bool,
+    /// It may read and write memory even if LLVM says that it does not.
+    pub hides_accesses: bool,
 }
 
 /// How a result varies between threads.
@@ -122,6 +124,7 @@ impl Behaviour {
                 _ => Addresses::PassedOn,
             },
             sets_carry: false,
+            hides_accesses: false,
         }
     }
 
@@ -142,6 +145,7 @@ impl Behaviour {
                 Addresses::PassedOn
             },
             sets_carry: asm::may_set_carry(text),
+            hides_accesses: asm::may_access_memory(text),
         }
     }
 

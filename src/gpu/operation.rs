@@ -62,7 +62,7 @@ pub struct Operation {
     pub may_fuse: bool,
     /// The low bits of its result depend only on the low bits of its operands.
     pub is_modular: bool,
-    /// Inline asm, which may need one register for an operand and a result.
+    /// It may need one register for an operand and a result, as inline asm may.
     pub may_tie: bool,
     /// The hardware goes on using its registers until a later wait.
     pub is_asynchronous: bool,

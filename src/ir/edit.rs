@@ -117,6 +117,8 @@ impl Edit {
 pub enum Mechanism {
     /// Folds constants and drops what is then unused.
     Simplify,
+    /// Computes equal values once.
+    Share,
     /// Keeps in registers the stack slots whose accesses all have constant offsets.
     Sroa,
     /// Merges neighbouring loads or stores into vectors.
@@ -134,6 +136,8 @@ pub enum Recipe {
     Integer(Type, i64),
     /// A variable's initial value, whole.
     Initial(Variable),
+    /// The address of a constant variable's twin in global memory, which is made when first asked for.
+    GlobalCopy(Variable),
     /// What a load would read at an offset into a constant variable.
     Contents {
         variable: Variable,
@@ -149,6 +153,11 @@ pub enum Recipe {
     },
     Cast(Cast, Value, Type),
     Freeze(Value),
+    /// A floating-point sum or difference and the product that is one of its operands, as an FMA.
+    Fused {
+        sum: Value,
+        index: usize,
+    },
     /// A pointer plus some bytes.
     Offset(Value, Value),
     /// A stack slot. It goes at the start of the function.
@@ -221,13 +230,18 @@ pub enum Recipe {
 impl Recipe {
     fn operands(&self) -> Vec<Value> {
         match *self {
-            Recipe::Integer(..) | Recipe::Initial(_) | Recipe::Slot { .. } | Recipe::Fence(..) => {
+            Recipe::Integer(..)
+            | Recipe::Initial(_)
+            | Recipe::GlobalCopy(_)
+            | Recipe::Slot { .. }
+            | Recipe::Fence(..) => {
                 vec![]
             }
             Recipe::Contents { load: a, .. }
             | Recipe::Cast(_, a, _)
             | Recipe::Load { address: a, .. }
             | Recipe::Freeze(a)
+            | Recipe::Fused { sum: a, .. }
             | Recipe::Lane(a, _) => vec![a],
             Recipe::Binary(_, a, b)
             | Recipe::Compare(_, a, b)

@@ -1,6 +1,7 @@
 //! Records what a pass does to a function, as steps that can each be the last.
 
 use super::{Binary, Cast, Edit, Function, Recipe, Relation, Type, Value};
+use crate::gpu::Space;
 
 pub struct Remark {
     pub name: &'static str,
@@ -36,6 +37,12 @@ impl<'a> Editor<'a> {
 
     pub fn edit(&mut self, edit: Edit) {
         self.steps.last_mut().expect("a step has begun").edits.push(edit);
+    }
+
+    pub fn edits(&mut self, edits: Vec<Edit>) {
+        for edit in edits {
+            self.edit(edit);
+        }
     }
 
     /// Gives an instruction's uses to another value, and erases it.
@@ -108,11 +115,13 @@ impl Builder<'_, '_> {
             | Recipe::Select { if_true: like, .. }
             | Recipe::Update { value: like, .. }
             | Recipe::Freeze(like)
+            | Recipe::Fused { sum: like, .. }
             | Recipe::WithLane { vector: like, .. }
             | Recipe::Offset(like, _)
             | Recipe::LoadLike { model: like, .. } => self.type_of(like),
             Recipe::Compare(_, left, _) => self.type_of(left).with_scalar(Type::BOOL),
             Recipe::Slot { .. } => Type::GENERIC,
+            Recipe::GlobalCopy(_) => Type::Pointer(Space::Global),
             Recipe::Initial(_) => Type::Other,
             Recipe::Store { .. }
             | Recipe::Fill { .. }

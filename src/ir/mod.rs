@@ -76,7 +76,9 @@ pub struct VariableData {
     pub align: u32,
     /// No kernel writes it.
     pub is_constant: bool,
-    /// Constant and internal, so that its initial value is all that anything ever reads.
+    /// Nor does the host or another module: its initial value is all that anything ever reads.
+    pub is_fixed: bool,
+    /// That, and nothing outside the module names it.
     pub is_private_constant: bool,
     /// Its initial value holds the address of a shared variable.
     pub holds_shared_address: bool,
@@ -111,7 +113,7 @@ pub struct Function {
     pub variables: IndexVec<Variable, VariableData>,
     /// Of each argument that is `byval`.
     pub layouts: Vec<Option<Layout>>,
-    /// A parameter or the result is a vector or an aggregate with integers that do not fill whole bytes.
+    /// A parameter, `byval` or not, or the result is a vector or an aggregate with integers that do not fill whole bytes.
     pub has_odd_signature: bool,
 }
 

@@ -165,6 +165,7 @@ pub enum Computation {
     },
     FloatRemainder,
     FloatMultiply,
+    FloatDivide,
     /// `fadd` or `fsub`.
     FloatAdd,
     /// `fneg` or `fpext`, which a fused product may pass through.
@@ -178,6 +179,7 @@ pub enum Computation {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct FastMath {
     pub may_approximate: bool,
+    pub may_contract: bool,
     pub may_reassociate: bool,
     pub ignores_sign_of_zero: bool,
 }

@@ -35,6 +35,7 @@ mod ffi {
         holds_shared_address: bool,
         holds_constant_address: bool,
         is_constant: bool,
+        is_fixed: bool,
         holds_cut_address: bool,
         has_padded_part: bool,
         is_narrow_float: bool,
@@ -223,11 +224,15 @@ mod ffi {
         /// How far a constant pointer in a function is from the variable that it points into, if that is known.
         fn constant_offset(function: &Function, pointer: &Value, offset: &mut i64) -> bool;
         fn gpu_of(target: &TargetMachine) -> String;
+        /// As under `-fp-contract=fast`.
+        fn fuses_all(target: &TargetMachine) -> bool;
         /// The low bits of a number, sign-extended, as an integer or in each lane of a vector.
         unsafe fn integer(ty: *mut Type, number: i64) -> *mut Value;
         /// What a load at an offset reads of a variable's initial value. It is `undef` past the end.
         unsafe fn contents(variable: *mut GlobalVariable, offset: u64, ty: *mut Type)
         -> *mut Value;
+        /// An internal constant in global memory with the same initial value, made once.
+        unsafe fn global_copy(variable: *mut GlobalVariable) -> *mut GlobalVariable;
         unsafe fn clear_if_unused(variable: *mut GlobalVariable);
         /// Gives a variable the same initial value as a structure of bytes and addresses.
         unsafe fn spell_out(variable: *mut GlobalVariable);

@@ -81,7 +81,8 @@ fn by_name(instruction: &Description) -> Option<Operation> {
         _ => return None,
     };
     let is_modular = matches!(name, "PHI" | "COPY") || name.starts_with("MOV_B");
-    Some(Operation { is_modular, ..Operation::new(effect, class) })
+    // A fence prints nothing, so its result is its operand's register.
+    Some(Operation { is_modular, may_tie: name == "ARITH_FENCE", ..Operation::new(effect, class) })
 }
 
 /// Tightens the effects that depend on where an instruction's registers come from or go.

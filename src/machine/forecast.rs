@@ -9,11 +9,13 @@ use crate::gpu::Occupancy;
 
 /// Registers that ptxas uses beyond the live values: the stack pointer, two that it reserves, and
 /// temporaries. Fitted on the corpus.
-const OVERHEAD: u32 = 6;
+pub const OVERHEAD: u32 = 6;
 
 /// Equally likely ratios of ptxas's registers to the forecast: a normal distribution's ninths,
 /// with a deviation of 0.19 in the logarithm.
 const ERRORS: [f64; 9] = [0.736, 0.830, 0.893, 0.948, 1.0, 1.055, 1.119, 1.204, 1.358];
+
+pub const WORST_ERROR: f64 = ERRORS[ERRORS.len() - 1];
 
 /// The share of a step's registers that is kept in hand when spending the rest.
 const MARGIN: f64 = 0.15;

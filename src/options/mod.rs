@@ -233,7 +233,9 @@ options! {
     wide_copies: bool = true,
     /// Find the address spaces that LLVM does not: of loaded pointers, integers and arguments.
     address_spaces: bool = true,
-    /// Replace the video instructions that ptxas emulates by bit operations.
+    /// Read a table in the constant space from global memory where its index is divergent.
+constant_tables: bool = true,
+/// Replace the video instructions that ptxas emulates by bit operations.
     video: bool = true,
     /// Divide by a loop's invariant divisor with a multiplication.
     division: bool = true,

@@ -19,6 +19,8 @@ pub struct Target {
     pub sm: u32,
     /// clang has marked its module as CUDA.
     pub is_cuda: bool,
+    /// It is known to fuse products whatever their flags say, as under `-fp-contract=fast`.
+    pub fuses_all: bool,
 }
 
 /// One function, as its host holds it. Values are those of its last snapshot.

@@ -4,14 +4,22 @@
 //! half of x * m falls short of x / d by less than 1, so one comparison corrects it. Signed numbers
 //! go by their magnitudes. A divisor of 0 counts as 1: the loop may never divide.
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashMap;
 
 use super::ir_stage::Job;
+use super::registers::Budget;
+use crate::gpu::static_runs;
 use crate::graph::{Block, Flow, Loop};
 use crate::ir::{Binary, Builder, Editor, Function, Op, Recipe, Relation, Type, Value};
 
 /// How many values of a loop's step are looked at for the size of the grid.
 const MAX_TRACED: usize = 16;
+/// About how many SASS instructions a division of 32 and of 64 bits loses.
+const SAVED: [f64; 2] = [8.0, 40.0];
+/// Below this share of a function's instructions, ptxas's noise is larger than the gain. A guess.
+const LEAST_SHARE: f64 = 0.01;
 
 /// What is computed before a loop.
 #[derive(Clone, Copy)]
@@ -22,7 +30,8 @@ struct Divisor {
 
 pub fn run(editor: &mut Editor, job: &mut Job) {
     let function = editor.function;
-    let flow = std::cell::OnceCell::new();
+    let (flow, work) = (OnceCell::new(), OnceCell::new());
+    let mut budget = None;
     let mut prepared: FxHashMap<(Value, bool, Block), Divisor> = FxHashMap::default();
     for (value, data) in function.values.iter_enumerated() {
         let Op::Binary(kind @ (Binary::Divide { signed } | Binary::Remainder { signed }), _) =
@@ -49,16 +58,42 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
             }
             continue;
         }
-        let Some(before) = flow.dominators.idom(flow.loops[outermost].header) else { continue };
-        if !matches!(function[function.terminator(before)].op, Op::Branch { .. }) {
+        let saved = if data.ty == Type::WORD { SAVED[0] } else { SAVED[1] }
+            * static_runs(flow.loops.depth(block));
+        if saved < LEAST_SHARE * *work.get_or_init(|| static_work(function, flow)) {
+            job.missed("Small", Some(value), "this division stays: it is too small a share of the work to be worth two registers");
             continue;
         }
+        let Some(before) = flow.dominators.idom(flow.loops[outermost].header) else { continue };
+        let header = flow.loops[outermost].header;
+        let is_outside = flow.loops.around(before).all(|id| flow.loops.contains(id, header));
+        if !is_outside || !matches!(function[function.terminator(before)].op, Op::Branch { .. }) {
+            job.missed("NoRoom", Some(value), "this division stays: its loop directly follows another, which would have to compute the reciprocal");
+            continue;
+        }
+        let budget = budget.get_or_insert_with(|| Budget::of(function, job));
+        let words = match data.ty {
+            _ if prepared.contains_key(&(divisor, signed, before)) => 0,
+            Type::WORD => 2,
+            _ => 4,
+        };
+        let Some(cap) = budget.spend(words) else {
+            job.missed(
+                "Registers",
+                Some(value),
+                format!("this division stays: {}", budget.shortage()),
+            );
+            continue;
+        };
 
         editor.step("Multiplied", Some(value), "divided by an invariant with a multiplication");
+        editor.edits(cap);
         let by = *prepared.entry((divisor, signed, before)).or_insert_with(|| {
             prepare(&mut editor.before(function.terminator(before)), divisor, signed)
         });
         let mut code = editor.before(value);
+        // It is read several times, and must be the same each time.
+        let dividend = code.make(Recipe::Freeze(dividend));
         let (quotient, remainder) = divide(&mut code, dividend, by, signed);
         let new = match kind {
             Binary::Divide { signed: false } => quotient,
@@ -71,6 +106,13 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
         };
         editor.replace(value, new);
     }
+}
+
+fn static_work(function: &Function, flow: &Flow) -> f64 {
+    let work = |(block, range): (Block, &std::ops::Range<usize>)| {
+        range.len() as f64 * static_runs(flow.loops.depth(block))
+    };
+    function.blocks.iter_enumerated().map(work).sum()
 }
 
 /// Whether a counter of the loop moves by a multiple of the grid's size.

@@ -3,6 +3,7 @@
 
 mod adce;
 mod code;
+mod constant_tables;
 mod division;
 mod guards;
 pub mod ir_stage;
@@ -11,6 +12,7 @@ pub mod panics;
 pub mod pipeline;
 mod pressure;
 mod reassociate;
+mod registers;
 mod sched;
 mod session;
 mod spaces;
@@ -40,6 +42,8 @@ table::passes! {
     "wide-copies", Ir, Optional, [wide_copies], stack::copies::run, [];
     /// Finds the address space of loaded pointers, of integers and of arguments.
     "address-spaces", Module, Optional, [address_spaces], spaces::run, [];
+    /// Reads a constant table from global memory where the lanes read different entries.
+    "constant-tables", Ir, Optional, [constant_tables], constant_tables::run, [];
     /// Replaces the video instructions behind CUDA's `__v*` intrinsics by bit operations.
     "video", Ir, Optional, [video], video::run, [];
     /// Divides by a loop's invariant divisor with a multiplication.

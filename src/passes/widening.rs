@@ -1,42 +1,87 @@
-//! Widens a 32-bit index again in each block that scales it.
+//! Widens a 32-bit index again in each block that makes several addresses of it.
 //!
 //! Instruction selection sees one block at a time. Where it sees the widening and the scaling
-//! together it makes a `mul.wide`, which ptxas joins with the addition of the base into one
-//! `IMAD.WIDE`. Otherwise that takes two to four instructions, and a register more.
+//! together it makes a `mul.wide`, which ptxas joins with the addition of each base into one
+//! `IMAD.WIDE`. Otherwise the scaling takes two instructions, and each addition two more. A lone
+//! address gains nothing, and nor does one into shared memory, which ptxas computes in 32 bits.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 
 use super::ir_stage::Job;
-use crate::graph::Flow;
-use crate::ir::{Binary, Edit, Editor, Function, Op, Type, Value};
+use crate::gpu::Space;
+use crate::graph::{Block, Flow};
+use crate::ir::{Binary, Editor, Function, Op, Type, Users, Value};
 
-pub fn run(editor: &mut Editor, _: &mut Job) {
+pub fn run(editor: &mut Editor, job: &mut Job) {
     let function = editor.function;
-    let flow = std::cell::OnceCell::new();
-    for block in function.cfg.blocks() {
-        let mut copies: FxHashMap<Value, Value> = FxHashMap::default();
-        for user in function.instructions(block) {
-            for (index, &wide) in function[user].operands.iter().enumerate() {
-                let (data, Some(home)) = (&function[wide], function[wide].block) else { continue };
-                let (&Op::Extend { signed }, Type::LONG) = (&data.op, data.ty) else { continue };
-                if home == block
-                    || function[data.operands[0]].ty != Type::WORD
-                    || !scales(function, user, index)
-                {
-                    continue;
-                }
-                // In a deeper loop the product is invariant, and LLVM would only lift it out again.
-                let loops = &flow.get_or_init(|| Flow::compute(&function.cfg)).loops;
-                if loops.depth(block) > loops.depth(home) {
-                    continue;
-                }
-                let to = *copies.entry(wide).or_insert_with(|| {
-                    editor.step("Widened", Some(user), "widened an index beside its address");
-                    editor.before(user).resize(data.operands[0], Type::LONG, signed)
-                });
-                editor.edit(Edit::SetOperand { user, index, to });
+    // For each widened index and each other block, the instructions there that scale it.
+    let mut scalings: BTreeMap<(Value, Block), Vec<Value>> = BTreeMap::new();
+    for (user, data) in function.values.iter_enumerated() {
+        for (index, &wide) in data.operands.iter().enumerate() {
+            if let Some(block) =
+                data.block.filter(|&block| function[wide].block.is_some_and(|home| home != block))
+                && is_widened(function, wide)
+                && scales(function, user, index)
+            {
+                scalings.entry((wide, block)).or_default().push(user);
             }
         }
+    }
+    if scalings.is_empty() {
+        return;
+    }
+
+    let (users, loops) = (function.users(), Flow::compute(&function.cfg).loops);
+    for ((wide, block), scalers) in scalings {
+        let (data, first) = (&function[wide], scalers[0]);
+        let count: usize = scalers.iter().map(|&scaler| addresses(function, &users, scaler)).sum();
+        if count < 2 {
+            continue;
+        }
+        if data.block.is_some_and(|home| loops.depth(block) > loops.depth(home)) {
+            job.missed(
+                "Invariant",
+                Some(first),
+                "these addresses do not change in their loop, and LLVM will compute them before it",
+            );
+            continue;
+        }
+        editor.step(
+            "Widened",
+            Some(first),
+            format!("widened an index beside its {count} addresses"),
+        );
+        let to = editor.before(first).resize(
+            data.operands[0],
+            Type::LONG,
+            data.op == Op::Extend { signed: true },
+        );
+        editor.redirect(wide, &scalers, to);
+    }
+}
+
+fn is_widened(function: &Function, value: Value) -> bool {
+    let data = &function[value];
+    matches!(data.op, Op::Extend { .. })
+        && data.ty == Type::LONG
+        && function[data.operands[0]].ty == Type::WORD
+}
+
+/// How many 64-bit addresses an instruction is, or is added to in its own block.
+fn addresses(function: &Function, users: &Users, scaler: Value) -> usize {
+    let is_address = |value: Value| {
+        let data = &function[value];
+        matches!(data.op, Op::Derive(_))
+            && matches!(data.ty, Type::Pointer(Space::Global | Space::Generic))
+            && data.block == function[scaler].block
+    };
+    if is_address(scaler) {
+        1
+    } else {
+        users[scaler]
+            .iter()
+            .filter(|&&user| is_address(user) && function[scaler].ty == Type::LONG)
+            .count()
     }
 }
 

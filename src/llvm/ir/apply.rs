@@ -153,6 +153,7 @@ impl Applier<'_> {
                 }
                 Edit::Run(mechanism) => self.run(match mechanism {
                     Mechanism::Simplify => c"sccp,instsimplify",
+                    Mechanism::Share => c"early-cse",
                     Mechanism::Sroa => c"sroa<preserve-cfg>",
                     Mechanism::MergeAccesses => c"load-store-vectorizer",
                 }),

@@ -28,6 +28,9 @@ impl Applier<'_> {
             };
             match *recipe {
                 Recipe::Integer(of, number) => bridge::integer(ty(of).cast(), number).cast(),
+                Recipe::GlobalCopy(variable) => {
+                    bridge::global_copy(self.objects.variables[variable].cast()).cast()
+                }
                 Recipe::Initial(variable) => LLVMGetInitializer(self.objects.variables[variable]),
                 Recipe::Contents { variable, offset, load } => bridge::contents(
                     self.objects.variables[variable].cast(),
@@ -69,6 +72,7 @@ impl Applier<'_> {
                     LLVMBuildCast(builder, opcode, value(a), ty(to), UNNAMED)
                 }
                 Recipe::Freeze(a) => LLVMBuildFreeze(builder, value(a), UNNAMED),
+                Recipe::Fused { sum, index } => self.fused(self.values[sum], index as u32),
                 Recipe::Offset(pointer, bytes) => LLVMBuildGEP2(
                     builder,
                     ty(Type::Integer(8)),
@@ -186,6 +190,21 @@ impl Applier<'_> {
                     LLVMBuildCall2(builder, signature, asm, operands.as_mut_ptr(), count, UNNAMED)
                 }
             }
+        }
+    }
+
+    unsafe fn fused(&self, sum: LLVMValueRef, index: u32) -> LLVMValueRef {
+        // SAFETY: as for `make`; the sum and its product each have two operands.
+        unsafe {
+            let (product, addend) = (LLVMGetOperand(sum, index), LLVMGetOperand(sum, 1 - index));
+            let mut operands = [LLVMGetOperand(product, 0), LLVMGetOperand(product, 1), addend];
+            if LLVMGetInstructionOpcode(sum) == LLVMOpcode::LLVMFSub {
+                let subtracted = &mut operands[if index == 0 { 2 } else { 0 }];
+                *subtracted = LLVMBuildFNeg(self.builder, *subtracted, UNNAMED);
+            }
+            let call = self.intrinsic("llvm.fma", &mut [LLVMTypeOf(sum)], &mut operands);
+            LLVMSetFastMathFlags(call, LLVMGetFastMathFlags(sum) & LLVMGetFastMathFlags(product));
+            call
         }
     }
 

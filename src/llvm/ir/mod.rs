@@ -114,6 +114,7 @@ impl Code for LlvmCode<'_> {
         Target {
             sm: gpu.map(|name| sm_number(&name)).filter(|&sm| sm != 0).unwrap_or(DEFAULT_SM),
             is_cuda: has("SDK Version") && has("nvvm-reflect-ftz"),
+            fuses_all: self.target.is_some_and(bridge::fuses_all),
         }
     }
 

@@ -115,6 +115,7 @@ pub unsafe fn describe_variable(variable: LLVMValueRef) -> VariableData {
         holds_shared_address: facts.holds_shared_address,
         holds_constant_address: facts.holds_constant_address,
         is_constant: facts.is_constant,
+        is_fixed: facts.is_fixed,
         holds_cut_address: facts.holds_cut_address,
         has_padded_part: facts.has_padded_part,
         is_narrow_float: facts.is_narrow_float,

@@ -131,6 +131,7 @@ pub unsafe fn computation(opcode: LLVMOpcode, instruction: LLVMValueRef) -> Comp
         LLVMSIToFP | LLVMUIToFP => Computation::IntegerToFloat { signed: opcode == LLVMSIToFP },
         LLVMFRem => Computation::FloatRemainder,
         LLVMFMul => Computation::FloatMultiply,
+        LLVMFDiv => Computation::FloatDivide,
         LLVMFAdd | LLVMFSub => Computation::FloatAdd,
         LLVMFNeg | LLVMFPExt => Computation::FloatExact,
         LLVMExtractElement | LLVMExtractValue => Computation::Extract,
@@ -157,6 +158,7 @@ pub unsafe fn fast_math(instruction: LLVMValueRef) -> FastMath {
     };
     FastMath {
         may_approximate: flags & llvm_sys::LLVMFastMathApproxFunc != 0,
+        may_contract: flags & llvm_sys::LLVMFastMathAllowContract != 0,
         may_reassociate: flags & llvm_sys::LLVMFastMathAllowReassoc != 0,
         ignores_sign_of_zero: flags & llvm_sys::LLVMFastMathNoSignedZeros != 0,
     }

@@ -9,7 +9,7 @@ use crate::passes::ir_stage::Job;
 pub fn run(editor: &mut Editor, job: &mut Job) {
     let function = editor.function;
     if function.has_odd_signature {
-        job.warn("LLVM 22 passes vectors and aggregates of odd integers, such as <8 x i1>, out of bounds; pass whole bytes, or have the function inlined");
+        job.warn("LLVM 22 passes vectors and aggregates of odd integers, such as <8 x i1>, out of bounds or only in part; pass whole bytes, or have the function inlined");
     }
     if function.values.iter().any(|data| data.op == Op::NextArgument && data.ty == Type::Integer(8))
     {
@@ -19,12 +19,12 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
     let users = std::cell::OnceCell::new();
     for (index, &layout) in function.layouts.iter().enumerate().filter(|_| function.is_kernel) {
         let parameter = Value::new(index);
-        let (Some(Layout { bytes, align }), Op::Argument(Passing::Copy)) =
-            (layout, &function[parameter].op)
-        else {
-            continue;
-        };
+        let Some(Layout { bytes, align }) = layout else { continue };
         let users = users.get_or_init(|| function.users());
+        if function[parameter].op == Op::Argument(Passing::ReadOnlyCopy) {
+            thaw(editor, users, parameter);
+            continue;
+        }
         if !is_written_unseen(function, users, parameter) {
             continue;
         }
@@ -45,6 +45,17 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
             is_volatile: false,
         });
         editor.redirect(parameter, &users[parameter], to);
+    }
+}
+
+/// A parameter that is never written may have to stay in place, so the `freeze` goes instead.
+fn thaw(editor: &mut Editor, users: &Users, parameter: Value) {
+    let function = editor.function;
+    for pointer in Reach::of(function, users, &[parameter]).pointers {
+        if function[pointer].op == Op::Freeze {
+            editor.step("Thawed", Some(pointer), "took a freeze off the address of a parameter");
+            editor.replace(pointer, function[pointer].operands[0]);
+        }
     }
 }
 

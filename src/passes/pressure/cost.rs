@@ -23,9 +23,4 @@ impl Costs {
     pub fn per_instruction(&self, block: Block) -> f64 {
         self.0[block]
     }
-
-    /// About 1 for the original function.
-    pub fn total(&self, function: &Function) -> f64 {
-        function.placed().map(|(block, inst)| self.0[block] * f64::from(function.size(inst))).sum()
-    }
 }

@@ -3,8 +3,8 @@
 //! Each round takes the point of highest pressure, and chooses by a minimum cut what to compute
 //! before it, or else what to recompute beyond it; a value whose uses all move has been sunk.
 //! Registers get a low price at first and a higher one whenever no trade is left, so the cheapest
-//! trades come first. Of all the versions on the way, the one stays whose expected occupancy best
-//! repays the added instructions. That may be the original.
+//! trades come first. Of all the versions on the way, the one stays whose static cost is least.
+//! That is the original, unless warps are scarce or registers would spill.
 
 mod cost;
 mod cut;
@@ -46,8 +46,8 @@ pub const CANDIDATES: [&str; 11] = [
 const PRICES: [f64; 5] = [0.0001, 0.0003, 0.001, 0.003, 0.009];
 /// One more price for `remat-percent`, which asks for a result whatever it costs.
 const FORCED_PRICE: f64 = 0.03;
-/// One percent more instructions must buy this many percent more warps.
-const EXCHANGE_RATE: f64 = 1.5;
+/// With more resident warps than this, latency is hidden well enough that more seldom pay.
+const SCARCE_WARPS: u32 = 24;
 /// ptxas answers any change with some noise, so a smaller gain than this is not worth a change.
 const LEAST_GAIN: f64 = 0.05;
 
@@ -123,16 +123,14 @@ fn pick(versions: &[Version], editor: &Editor, options: &Options) -> usize {
     }
     let warps =
         occupancy.warps(forecast::registers(versions[0].peak).min(occupancy.register_cap()));
-    let scarce: u32 = std::env::var("SCARCE").map_or(64, |s| s.parse().unwrap());
-    let least: f64 = std::env::var("LEAST").map_or(0.05, |s| s.parse().unwrap());
     let spills = forecast::registers(versions[0].peak) > occupancy.register_cap();
-    if target.is_none() && warps > scarce && !spills {
+    if target.is_none() && warps > SCARCE_WARPS && !spills {
         return 0;
     }
     let score = |index: usize| match (&versions[index], target) {
         (version, Some(target)) => -f64::from(version.peak.max(target)),
         (version, None) => {
-            let noise = if index == 0 { 0.0 } else { least };
+            let noise = if index == 0 { 0.0 } else { LEAST_GAIN };
             -machine::cost::cycles(editor.function(), &version.work, version.peak).ln() - noise
         }
     };

@@ -9,11 +9,12 @@ mod origins;
 use index_vec::IndexVec;
 
 use super::Data;
-use super::ir_stage::Member;
+use super::ir_stage::{Job, Member};
+use crate::gpu::calls::MemoryCall;
 use crate::gpu::{Format, Space, atomics};
 use crate::ir::{
-    Combine, Computation, Editor, Function, Op, Ordering, Passing, Reach, Recipe, Scope, Type,
-    Update, Usage, Users, Value, spaces,
+    Combine, Computation, Edit, Editor, Function, Op, Ordering, Passing, Reach, Recipe, Scope,
+    Type, Update, Usage, Users, Value, spaces,
 };
 use origins::Origins;
 
@@ -37,39 +38,17 @@ pub fn run(members: &mut [Member], data: &dyn Data) {
         for root in function.values.indices().filter(|&value| {
             is_root(function, value) && is_accessed[value] && known[value] == Space::Generic
         }) {
-            let (
-                Some(space @ (Space::Global | Space::Shared | Space::Local | Space::Constant)),
-                Some(next),
-            ) = (solution.values[index][root].only(), function.after(root))
-            else {
-                let cause = match solution.leaks[index] {
-                    _ if !function.is_kernel && !function.is_private => {
-                        "not all the function's callers are known; make it static, or inline it"
-                            .into()
-                    }
-                    Some((leaker, _)) if matches!(function[root].op, Op::Load(_)) => {
-                        format!(
-                            "'{}' may put a shared or local address into memory; keep such addresses in variables",
-                            functions[leaker].name
-                        )
-                    }
-                    _ => "it may point into several spaces; give each its own code".into(),
-                };
-                job.missed(
-                    "Generic",
-                    Some(root),
-                    format!("accesses through this pointer stay generic, since {cause}"),
-                );
-                continue;
+            let space = match solution.values[index][root].only() {
+                Some(Space::Param) => continue,
+                Some(space) => space,
+                None => {
+                    let leaker = solution.leaks[index].map(|(leaker, _)| functions[leaker]);
+                    explain(job, function, root, leaker);
+                    continue;
+                }
             };
-            // PTX has no atomics on the stack or on constants, and LLVM does not mend them all.
-            let is_atomic = || {
-                Reach::of(function, &users[index], &[root])
-                    .uses
-                    .iter()
-                    .any(|used| used.usage == Usage::Ordered)
-            };
-            if matches!(space, Space::Local | Space::Constant) && is_atomic() {
+            let Some(next) = function.after(root) else { continue };
+            if !has_every_access(function, &users[index], root, space) {
                 continue;
             }
             editor.step(
@@ -80,13 +59,50 @@ pub fn run(members: &mut [Member], data: &dyn Data) {
             let mut code = editor.before(next);
             let narrow = code.reinterpret(root, Type::Pointer(space));
             let to = code.reinterpret(narrow, Type::GENERIC);
-            editor.redirect(root, &users[index][root], to);
+            // The way there and back may cut an address to 32 bits, so only accesses take it.
+            for &user in &users[index][root] {
+                if is_accessed[user] && carries_space(function, user) {
+                    editor.redirect(root, &[user], to);
+                }
+                for index in address_operands(function, user) {
+                    if function[user].operands[index] == root {
+                        editor.edit(Edit::SetOperand { user, index, to });
+                    }
+                }
+            }
         }
-        // The scope is lost again unless the late stage prints it.
         if job.options.atomic_scopes {
             open_scoped_atomics(editor, &solution.values[index]);
         }
     }
+}
+
+fn explain(job: &Job, function: &Function, root: Value, leaker: Option<&Function>) {
+    let cause = match leaker {
+        _ if !function.is_kernel && !function.is_private => {
+            "not all the function's callers are known; make it static, or inline it".into()
+        }
+        Some(leaker) if matches!(function[root].op, Op::Load(_)) => format!(
+            "'{}' may put a shared or local address into memory; keep such addresses in variables",
+            leaker.name
+        ),
+        _ => "it may point into several spaces; give each its own code".into(),
+    };
+    job.missed(
+        "Generic",
+        Some(root),
+        format!("accesses through this pointer stay generic, since {cause}"),
+    );
+}
+
+/// PTX has no atomics on the stack, and cannot write constants, even in code that never runs.
+fn has_every_access(function: &Function, users: &Users, root: Value, space: Space) -> bool {
+    let lacking: &[Usage] = match space {
+        Space::Local => &[Usage::Ordered],
+        Space::Constant => &[Usage::Ordered, Usage::Store, Usage::CopyTo],
+        _ => return true,
+    };
+    Reach::of(function, users, &[root]).uses.iter().all(|used| !lacking.contains(&used.usage))
 }
 
 /// LLVM has the intrinsics with a scope only for generic addresses. An `atomicrmw` can have a space.
@@ -97,6 +113,10 @@ fn open_scoped_atomics(editor: &mut Editor, origins: &IndexVec<Value, Origins>) 
         let Some(space @ (Space::Global | Space::Shared)) = origins[data.operands[0]].only() else {
             continue;
         };
+        // A back end without Heddle drops the scope, which must not make the atomic weaker.
+        if scope == Scope::System && space == Space::Global {
+            continue;
+        }
         editor.step("Atomic", Some(call), "gave an atomic with a scope its address space");
         let (mut code, update) = (
             editor.before(call),
@@ -130,24 +150,30 @@ fn is_root(function: &Function, value: Value) -> bool {
         }
 }
 
+/// The numbers of the operands that an instruction accesses memory through.
+fn address_operands(function: &Function, value: Value) -> std::ops::Range<usize> {
+    match (&function[value].op, function.behaviour(value).memory) {
+        (Op::Load(_) | Op::Atomic(_), _) if !function[value].operands.is_empty() => 0..1,
+        (Op::Store(_), _) => 1..2,
+        (_, Some(MemoryCall::Fill)) => 0..1,
+        (_, Some(MemoryCall::Copy { .. })) => 0..2,
+        _ => 0..0,
+    }
+}
+
+fn carries_space(function: &Function, pointer: Value) -> bool {
+    matches!(function[pointer].op, Op::Derive(_) | Op::Phi(_) | Op::Select)
+}
+
 /// The pointers from which LLVM would carry a space on to an access.
 fn accessed(function: &Function) -> IndexVec<Value, bool> {
     let mut pending: Vec<Value> = vec![];
-    for data in &function.values {
-        match &data.op {
-            Op::Load(_) | Op::Atomic(_) => pending.extend(data.operands.first()),
-            Op::Store(_) => pending.push(data.operands[1]),
-            Op::Call(call) if call.behaviour.memory.is_some() => {
-                pending.extend(data.operands.iter().take(2))
-            }
-            _ => {}
-        }
+    for (value, data) in function.values.iter_enumerated() {
+        pending.extend(&data.operands[address_operands(function, value)]);
     }
     let mut is_accessed = function.map(false);
     while let Some(pointer) = pending.pop() {
-        if !std::mem::replace(&mut is_accessed[pointer], true)
-            && matches!(function[pointer].op, Op::Derive(_) | Op::Phi(_) | Op::Select)
-        {
+        if !std::mem::replace(&mut is_accessed[pointer], true) && carries_space(function, pointer) {
             pending.extend(&function[pointer].operands);
         }
     }

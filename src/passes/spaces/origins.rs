@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use crate::gpu::Space;
 use crate::gpu::calls::Addresses;
-use crate::ir::{Call, Function, Handling, Op, Passing, Type, Users, Value, VariableData};
+use crate::ir::{Call, Function, Handling, Op, Passing, Place, Type, Users, Value, VariableData};
 
 /// A set of spaces. For a number, the empty set means that no pointer of the module feeds it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -232,6 +232,8 @@ impl<'a> Solver<'a> {
             | Op::Integer(_)
             | Op::Zero { .. }
             | Op::Branch { .. } => Origins::NONE,
+            Op::Derive(_) if !matches!(data.ty, Type::Pointer(_)) => Origins::ANY,
+            Op::Derive(_) if is_offset_an_address(function, value) => all | host,
             Op::Derive(_) => of(0),
             Op::Phi(_) | Op::Select | Op::Freeze | Op::IntegerToPointer => all,
             Op::Load(_) => self.load(index, of(0)) | host,
@@ -302,20 +304,28 @@ impl<'a> Solver<'a> {
         {
             (read, written) = (Origins::ANY, Origins::ANY);
         }
+        let is_hidden = call.behaviour.hides_accesses;
         let result = match call.behaviour.addresses {
             Addresses::Ignored => return host,
             Addresses::Any => {
                 written = Origins::ANY;
                 Origins::ANY
             }
-            Addresses::PassedOn if call.reads_memory => kept | self.load(index, read),
+            Addresses::PassedOn if call.reads_memory || is_hidden => kept | self.load(index, read),
             Addresses::PassedOn => kept,
         };
-        if call.writes_memory && call.behaviour.waits.is_none() {
+        if (call.writes_memory || is_hidden) && call.behaviour.waits.is_none() {
             self.store(index, Some(value), written, result);
         }
         result | host
     }
+}
+
+/// As in `(char *)0 + address`.
+fn is_offset_an_address(function: &Function, pointer: Value) -> bool {
+    let (base, indices) = (function[pointer].operands[0], &function[pointer].operands[1..]);
+    matches!(function[Place::of(function, base).base].op, Op::Null | Op::Constant | Op::Undefined)
+        || indices.iter().any(|&index| function[index].op == Op::PointerToInteger)
 }
 
 /// Whether an integer is one address, moved by numbers that no other address feeds or rounded down.

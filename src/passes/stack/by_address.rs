@@ -37,6 +37,9 @@ pub fn run(members: &mut [Member], _: &dyn Data) {
         functions.iter().enumerate().filter(|(_, function)| takes_copy(function))
     {
         let Some(sites) = calls.get(&*function.name) else { continue };
+        if function.name.is_empty() || !members[callee].is_editable {
+            continue;
+        }
         for (index, layout) in function
             .layouts
             .iter()

@@ -6,7 +6,7 @@
 
 use crate::gpu::calls::MemoryCall;
 use crate::ir::{Binary, Builder, Edit, Editor, Function, Op, Place, Recipe, Slot, Type, Value};
-use crate::passes::ir_stage::Job;
+use crate::passes::{ir_stage::Job, registers::Budget};
 
 const WIDEST: u64 = 16;
 /// From this length on LLVM makes its loop.
@@ -18,6 +18,7 @@ const BATCH: usize = 8;
 
 pub fn run(editor: &mut Editor, job: &mut Job) {
     let function = editor.function;
+    let mut budget = None;
     for (call, data) in function.values.iter_enumerated() {
         let Op::Call(details) = &data.op else { continue };
         let pointers = match details.behaviour.memory {
@@ -49,8 +50,24 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
             job.missed("TooLong", Some(call), format!("LLVM copies these {bytes} bytes one by one; copy them in a loop over wider elements"));
             continue;
         }
+        // A batch is in flight where LLVM had a loop.
+        let held =
+            if pointers.len() == 2 && bytes >= LOOP_BYTES { BATCH as u64 * width } else { 0 };
+        let budget = budget.get_or_insert_with(|| Budget::of(function, job));
+        let Some(cap) = budget.spend(held.div_ceil(4) as u32) else {
+            job.missed(
+                "Registers",
+                Some(call),
+                format!(
+                    "LLVM copies these {bytes} bytes in small pieces, since {}",
+                    budget.shortage()
+                ),
+            );
+            continue;
+        };
 
         editor.step("Widened", Some(call), format!("moved {bytes} bytes with accesses of {width}"));
+        editor.edits(cap);
         for slot in slots.filter(|&slot| matches!(function[slot].op, Op::Alloca(Slot { align, .. }) if u64::from(align) < WIDEST && is_on_stack)) {
             editor.edit(Edit::SetAlignment(slot, WIDEST as u32));
         }

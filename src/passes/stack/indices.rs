@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use index_vec::IndexVec;
 use rustc_hash::FxHashSet;
 
-use crate::gpu::calls::Variation;
+use crate::gpu::{asm, calls::Variation};
 use crate::graph::{Block, Flow, Loop};
-use crate::ir::{Function, Op, Place, Reach, Slot, Trips, Usage, Users, Value, trips};
+use crate::ir::{Callee, Function, Op, Place, Reach, Slot, Trips, Usage, Users, Value, trips};
 use crate::options::limits;
 
 pub struct Array {
@@ -29,6 +29,8 @@ pub enum Obstacle {
     Address(Value),
     /// An index depends on this.
     Index(Value),
+    /// This asm is in one of the loops, and declares a name.
+    Asm(Value),
     TooLarge,
 }
 
@@ -36,6 +38,7 @@ pub struct Survey<'a> {
     function: &'a Function,
     pub flow: Flow,
     exiting: IndexVec<Loop, Vec<Block>>,
+    unrepeatable: Vec<Value>,
     steps_left: usize,
 }
 
@@ -43,7 +46,12 @@ impl<'a> Survey<'a> {
     pub fn new(function: &'a Function) -> Survey<'a> {
         let flow = Flow::compute(&function.cfg);
         let exiting = flow.loops.exiting(&function.cfg, &flow.dfs);
-        Survey { function, flow, exiting, steps_left: limits::TRACED_INDICES }
+        let is_unrepeatable = |&value: &Value| {
+            let Op::Call(call) = &function[value].op else { return false };
+            matches!(&*call.callee, Callee::Asm { text, .. } if !asm::may_be_repeated(text))
+        };
+        let unrepeatable = function.values.indices().filter(is_unrepeatable).collect();
+        Survey { function, flow, exiting, unrepeatable, steps_left: limits::TRACED_INDICES }
     }
 
     /// The most times that a loop's header runs, if that is a constant.
@@ -120,11 +128,19 @@ impl<'a> Survey<'a> {
             }
             pending.extend(&data.operands);
         }
-        Ok(loops)
+        let is_in_loops = |&&asm: &&Value| {
+            function[asm]
+                .block
+                .is_some_and(|block| self.flow.loops.around(block).any(|id| loops.contains(&id)))
+        };
+        match self.unrepeatable.iter().find(is_in_loops) {
+            Some(&asm) => Err(Obstacle::Asm(asm)),
+            None => Ok(loops),
+        }
     }
 
     fn is_in_table(&self, pointer: Value) -> bool {
         let base = &self.function[Place::of(self.function, pointer).base];
-        matches!(base.op, Op::Address(address) if self.function.variables[address.variable].is_private_constant)
+        matches!(base.op, Op::Address(address) if self.function.variables[address.variable].is_fixed)
     }
 }

@@ -1,0 +1,121 @@
+//! How many registers an IR pass may spend.
+//!
+//! A kernel's registers limit its block, and a launch that worked must go on working. ptxas keeps a
+//! kernel within the bounds that it declares. One that declares none must not pass the registers
+//! that the largest block allows, so it is capped, or left alone where a cap might make it spill.
+
+use super::ir_stage::Job;
+use crate::gpu::{Gpu, LaunchBounds, Occupancy, WARP};
+use crate::ir::{Callee, Edit, Function, Op, peak_words};
+use crate::machine::forecast::{OVERHEAD, WORST_ERROR};
+
+/// Who can keep a function within its budget.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Keeper {
+    Author,
+    Heddle,
+    /// It is no kernel, or it calls a function that may need more.
+    Nobody,
+}
+
+pub struct Budget {
+    pub registers: u32,
+    keeper: Keeper,
+    /// The forecast for the function as it was, and what has been spent since.
+    before: u32,
+    spent: u32,
+    /// It surely has too many registers for the largest block already.
+    is_beyond: bool,
+}
+
+impl Budget {
+    pub fn of(function: &Function, job: &Job) -> Budget {
+        let cap = |bounds| {
+            Occupancy { gpu: Gpu::numbered(job.target.sm), bounds, hint: None }.register_cap()
+        };
+        if function.bounds.threads.is_some() || function.bounds.max_registers.is_some() {
+            return Budget {
+                registers: cap(function.bounds),
+                keeper: Keeper::Author,
+                before: 0,
+                spent: 0,
+                is_beyond: false,
+            };
+        }
+        let for_block =
+            |threads| cap(LaunchBounds { threads: Some(threads), ..LaunchBounds::default() });
+        let (promised, before) = (for_block(job.options.max_block_threads), forecast(function));
+        let at_least = (f64::from(before) / WORST_ERROR) as u32;
+        let mut steps =
+            (1..=job.options.max_block_threads / WARP).rev().map(|warps| for_block(warps * WARP));
+        let keeper = if function.is_kernel && !calls_out(function) {
+            Keeper::Heddle
+        } else {
+            Keeper::Nobody
+        };
+        Budget {
+            registers: steps.find(|&step| step >= at_least).unwrap_or(promised),
+            keeper,
+            before,
+            spent: 0,
+            is_beyond: at_least > promised,
+        }
+    }
+
+    /// Whether a function with this forecast would surely stay within it, unaided.
+    fn is_ample_for(&self, needed: u32) -> bool {
+        f64::from(needed) * WORST_ERROR <= f64::from(self.registers)
+    }
+
+    /// Whether a function with this forecast can be kept within it, if so many registers may spill.
+    pub fn holds(&self, needed: u32, spilled: u32) -> bool {
+        match self.keeper {
+            Keeper::Nobody => self.is_ample_for(needed),
+            _ => needed <= self.registers + spilled,
+        }
+    }
+
+    /// What keeps a function with this forecast within it, where anything must.
+    pub fn cap(&self, needed: u32) -> Option<Edit> {
+        (self.keeper == Keeper::Heddle && needed > self.registers / 2)
+            .then_some(Edit::CapRegisters(self.registers))
+    }
+
+    /// Sets aside some more registers for a small change, and returns the edits that this takes.
+    /// None if they cannot be spared.
+    pub fn spend(&mut self, words: u32) -> Option<Vec<Edit>> {
+        let needed = self.before.saturating_add(self.spent + words);
+        let is_free = words == 0 || self.keeper == Keeper::Author;
+        let edits = if is_free || self.is_beyond || self.is_ample_for(needed) {
+            vec![]
+        } else if self.is_ample_for(self.before) && self.holds(needed, 0) {
+            self.cap(needed).into_iter().collect()
+        } else {
+            return None;
+        };
+        self.spent += words;
+        Some(edits)
+    }
+
+    /// The end of a missed remark.
+    pub fn shortage(&self) -> String {
+        let remedy = match self.keeper {
+            Keeper::Author => "looser launch bounds",
+            _ => "__launch_bounds__",
+        };
+        format!("it might not fit in {} registers; {remedy} would allow more", self.registers)
+    }
+}
+
+pub fn forecast(function: &Function) -> u32 {
+    peak_words(function).map_or(u32::MAX, |peak| peak + OVERHEAD)
+}
+
+/// Whether it calls a function other than the runtime's. The linker refuses one that needs more than a cap.
+fn calls_out(function: &Function) -> bool {
+    function.values.iter().any(|data| {
+        let Op::Call(call) = &data.op else { return false };
+        matches!(*call.callee, Callee::Function(_) | Callee::Indirect)
+            && call.behaviour.addresses != crate::gpu::calls::Addresses::Ignored
+    })
+}
