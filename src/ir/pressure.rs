@@ -1,6 +1,6 @@
 //! About how many registers a function's values need at once, before there is any machine code.
 
-use super::{Function, Op, Type, Value};
+use super::{Binary, Function, Op, Type, Value};
 use crate::gpu::Format;
 use crate::graph::Block;
 use crate::options::limits;
@@ -65,6 +65,7 @@ fn is_free(function: &Function, value: Value) -> bool {
     match data.op {
         Op::Alloca(_) => true,
         Op::Derive(_) => data.operands[1..].iter().all(|&index| function.integer(index).is_some()),
+        Op::Binary(Binary::Add, _) => function.integer(data.operands[1]).is_some(),
         _ => false,
     }
 }

@@ -61,6 +61,8 @@ table::passes! {
     "reassociate", LateIr, Optional, [reassociate], reassociate::run, [];
     /// Widens an index beside each address, so that the two become one multiply-add.
     "widening", LateIr, Optional, [widening], widening::run, [];
+    /// Gives an atomic with a scope the space of its address.
+    "atomic-spaces", LateIr, Optional, [address_spaces], spaces::atomics::run, [];
     /// Gives each `atomicrmw` its scope.
     "atomic-scopes", LateIr, Required, [atomic_scopes], guards::atomics::add_scopes, [];
     /// Keeps a large load and its store from becoming a forward copy, and a `memmove` from being dropped.

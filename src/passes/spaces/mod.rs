@@ -4,28 +4,24 @@
 //! Each is cast to its space and back, and LLVM carries that on to the accesses. A generic access
 //! costs a little more, and a generic atomic becomes a test of its address with a path for each space.
 
+pub mod atomics;
 mod origins;
 
 use index_vec::IndexVec;
 
 use super::Data;
 use super::ir_stage::{Job, Member};
+use crate::gpu::Space;
 use crate::gpu::calls::MemoryCall;
-use crate::gpu::{Format, Space, atomics};
 use crate::ir::{
-    Combine, Computation, Edit, Editor, Function, Op, Ordering, Passing, Reach, Recipe, Scope,
-    Type, Update, Usage, Users, Value, spaces,
+    Computation, Edit, Function, Op, Passing, Reach, Type, Usage, Users, Value, spaces,
 };
-use origins::Origins;
 
 pub fn run(members: &mut [Member], data: &dyn Data) {
     let functions: Vec<&Function> = members.iter().map(|member| member.editor.function).collect();
-    if !functions.iter().any(|function| {
-        function
-            .values
-            .indices()
-            .any(|value| is_root(function, value) || scoped_atomic(function, value).is_some())
-    }) {
+    let has_root =
+        |function: &&Function| function.values.indices().any(|value| is_root(function, value));
+    if !functions.iter().any(has_root) {
         return;
     }
     let users: Vec<Users> = functions.iter().map(|function| function.users()).collect();
@@ -71,9 +67,6 @@ pub fn run(members: &mut [Member], data: &dyn Data) {
                 }
             }
         }
-        if job.options.atomic_scopes {
-            open_scoped_atomics(editor, &solution.values[index]);
-        }
     }
 }
 
@@ -105,38 +98,6 @@ fn has_every_access(function: &Function, users: &Users, root: Value, space: Spac
     Reach::of(function, users, &[root]).uses.iter().all(|used| !lacking.contains(&used.usage))
 }
 
-/// LLVM has the intrinsics with a scope only for generic addresses. An `atomicrmw` can have a space.
-fn open_scoped_atomics(editor: &mut Editor, origins: &IndexVec<Value, Origins>) {
-    let function = editor.function;
-    for (call, data) in function.values.iter_enumerated() {
-        let Some((combine, scope)) = scoped_atomic(function, call) else { continue };
-        let Some(space @ (Space::Global | Space::Shared)) = origins[data.operands[0]].only() else {
-            continue;
-        };
-        // A back end without Heddle drops the scope, which must not make the atomic weaker.
-        if scope == Scope::System && space == Space::Global {
-            continue;
-        }
-        editor.step("Atomic", Some(call), "gave an atomic with a scope its address space");
-        let (mut code, update) = (
-            editor.before(call),
-            Update { combine, ordering: Ordering::Relaxed, scope, is_in_cluster: false },
-        );
-        let address = code.reinterpret(data.operands[0], Type::Pointer(space));
-        let new = code.make(Recipe::Update { update, address, value: data.operands[1] });
-        editor.replace(call, new);
-    }
-}
-
-fn scoped_atomic(function: &Function, call: Value) -> Option<(Combine, Scope)> {
-    let found = atomics::scoped_intrinsic(function.intrinsic(call)?)?;
-    let is_plain = matches!(
-        function[call].ty,
-        Type::WORD | Type::LONG | Type::Float(Format::Single | Format::Double)
-    );
-    (is_plain && function[function[call].operands[0]].ty == Type::GENERIC).then_some(found)
-}
-
 fn is_root(function: &Function, value: Value) -> bool {
     function[value].ty == Type::GENERIC
         && match function[value].op {
@@ -157,6 +118,7 @@ fn address_operands(function: &Function, value: Value) -> std::ops::Range<usize>
         (Op::Store(_), _) => 1..2,
         (_, Some(MemoryCall::Fill)) => 0..1,
         (_, Some(MemoryCall::Copy { .. })) => 0..2,
+        _ if atomics::scoped_atomic(function, value).is_some() => 0..1,
         _ => 0..0,
     }
 }

@@ -18,15 +18,8 @@ use crate::ir::{
 
 const FENCE: &str = "llvm.arithmetic.fence";
 /// The intrinsics that give the same bits whether they are folded or run.
-const EXACT: [&str; 7] = [
-    FENCE,
-    "llvm.fma",
-    "llvm.fabs",
-    "llvm.copysign",
-    "llvm.minnum",
-    "llvm.maxnum",
-    "llvm.nvvm.shfl",
-];
+const EXACT: [&str; 6] =
+    [FENCE, "llvm.fabs", "llvm.copysign", "llvm.minnum", "llvm.maxnum", "llvm.nvvm.shfl"];
 
 /// The edits that write out the FMAs which LLVM's peephole would make.
 pub fn settle(function: &Function) -> Vec<Edit> {
@@ -163,6 +156,11 @@ impl Pinner<'_> {
                 Op::Compute(_) | Op::Call(_) if data.math.may_reassociate => true,
                 Op::Compute(Computation::FloatMultiply) => !self.sums_of(value).is_empty(),
                 Op::Compute(Computation::FloatDivide | Computation::FloatRemainder) => true,
+                // With a factor of 1 it is a sum again, and with an addend of 0 a product.
+                Op::Call(_) if function.calls(value, "llvm.fma") => {
+                    !products_of(function, value, self.fuses_all).is_empty()
+                        || !self.sums_of(value).is_empty()
+                }
                 Op::Call(_) => {
                     function.intrinsic(value).is_some()
                         && !EXACT.iter().any(|name| function.calls(value, name))

@@ -172,7 +172,7 @@ def staying():
     yield stays(
         "a tight bound",
         loop(update("%middle")),
-        "Registers: .*launch bounds looser",
+        "Registers: .*looser launch bounds",
         length=65,
         given=LONG,
         attributes=bound,

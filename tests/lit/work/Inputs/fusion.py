@@ -116,9 +116,10 @@ def trial(name, type, flag, before="", first=COPY, carried="", second="", after=
         re.sub(r"\bT\b", type, re.sub(r"\bF\b", flag, text)).replace("TENTH", constant(0.1))
         for text in (body, definitions)
     )
-    return Trial(
-        f"{name}, {type}", body, definitions=definitions, given=GIVEN[type], threads=THREADS, out_bytes=4096
-    )
+    # Heddle has no rounded product for `half`, and writes out only the FMAs of `contract` products.
+    may_decline = type == "half" or (not flag and ("repeats" in name or "again" in name))
+    sizes = {"given": GIVEN[type], "threads": THREADS, "out_bytes": 4096}
+    return Trial(f"{name}, {type}", body, None if may_decline else True, definitions=definitions, **sizes)
 
 
 def trials(forms, flag, types=TYPES):
@@ -157,7 +158,8 @@ def in_the_sass(flag, setup):
         theirs, ours = fused(Path(folder, "llc.ptx")), fused(Path(folder, "heddle.ptx"))
     for number, one in enumerate(made):
         wanted = Counter({kind: count * TRIPS for kind, count in theirs[number].items()})
-        if not wanted or ours[number] != wanted:
+        is_untouched = one.acts is None and ours[number] == theirs[number]
+        if not wanted or (ours[number] != wanted and not is_untouched):
             yield f"{one.name} under {setup.llvm}: the SASS has {dict(ours[number])}, not {dict(wanted)}"
 
 

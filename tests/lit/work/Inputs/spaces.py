@@ -349,11 +349,12 @@ def scoped_atomics():
 
 
 NAME = "address-spaces"
-apart = [*global_stays_global(), *arguments(), *integers(), *made_up(), *scoped_atomics()]
+apart = [*global_stays_global(), *arguments(), *integers(), *made_up()]
 finish(
     failures(NAME, [*escapes("shared", "local", "parameter"), *apart]),
     # A constant address in memory is every kernel's concern, so these have modules of their own.
     failures(NAME, escapes("constant")),
+    failures("atomic-spaces", scoped_atomics()),
     failures(NAME, initial_value()),
     failures(NAME, between_kernels()),
     failures(NAME, global_stays_global(), DEBUG),

@@ -1,0 +1,39 @@
+//! Gives an atomic with a scope the space of its address.
+//!
+//! LLVM has those intrinsics only for generic addresses, while an `atomicrmw` can have a space. But
+//! LLVM prints no scope for that, so this runs in the late stage, just before the pass that does.
+
+use std::cell::OnceCell;
+
+use crate::gpu::{Format, Space, atomics};
+use crate::ir::{Combine, Editor, Function, Ordering, Recipe, Scope, Type, Update, Value, spaces};
+use crate::passes::ir_stage::Job;
+
+pub fn run(editor: &mut Editor, job: &mut Job) {
+    let (function, known) = (editor.function, OnceCell::new());
+    if !job.options.atomic_scopes {
+        return;
+    }
+    for (call, data) in function.values.iter_enumerated() {
+        let Some((combine, scope)) = scoped_atomic(function, call) else { continue };
+        let space = known.get_or_init(|| spaces(function))[data.operands[0]];
+        if !matches!(space, Space::Global | Space::Shared) {
+            continue;
+        }
+        editor.step("Atomic", Some(call), "gave an atomic with a scope its address space");
+        let update = Update { combine, ordering: Ordering::Relaxed, scope, is_in_cluster: false };
+        let mut code = editor.before(call);
+        let address = code.reinterpret(data.operands[0], Type::Pointer(space));
+        let new = code.make(Recipe::Update { update, address, value: data.operands[1] });
+        editor.replace(call, new);
+    }
+}
+
+pub(super) fn scoped_atomic(function: &Function, call: Value) -> Option<(Combine, Scope)> {
+    let found = atomics::scoped_intrinsic(function.intrinsic(call)?)?;
+    let is_plain = matches!(
+        function[call].ty,
+        Type::WORD | Type::LONG | Type::Float(Format::Single | Format::Double)
+    );
+    (is_plain && function[function[call].operands[0]].ty == Type::GENERIC).then_some(found)
+}
