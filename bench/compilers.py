@@ -12,6 +12,15 @@ ROOT = Path(__file__).resolve().parent.parent
 HEDDLE = ROOT / "target/release/heddle"
 # The options that each turn one transformation off.
 SWITCHES = [
+    "read-in-place",
+    "pass-by-address",
+    "stack-arrays",
+    "wide-copies",
+    "address-spaces",
+    "constant-tables",
+    "video",
+    "division",
+    "widening",
     "rematerialize",
     "hoist",
     "limit-unrolling",

@@ -42,6 +42,7 @@ pub enum Edit {
     ClearIfUnused(Variable),
     /// Gives a loop a copy, which runs unless the condition holds. That must be known before the
     /// loop. Later edits name the original, and so refine it for the case that the condition describes.
+    #[cfg_attr(not(test), expect(dead_code, reason = "no pass versions loops yet"))]
     CloneLoop {
         header: Block,
         condition: Value,
@@ -122,6 +123,7 @@ pub enum Mechanism {
     /// Keeps in registers the stack slots whose accesses all have constant offsets.
     Sroa,
     /// Merges neighbouring loads or stores into vectors.
+    #[cfg_attr(not(test), expect(dead_code, reason = "no pass merges accesses yet"))]
     MergeAccesses,
 }
 
