@@ -44,7 +44,9 @@ pub fn classify(instruction: &Description) -> Operation {
         by_name(instruction).unwrap_or_else(|| by_mnemonic(text, name))
     };
     let is_asynchronous = text.contains("wgmma") || text.contains("tcgen05");
-    Operation { is_asynchronous, may_tie: name == "INLINEASM", ..operation }
+    // A fence prints nothing, so its result is its operand's register.
+    let may_tie = matches!(name, "INLINEASM" | "ARITH_FENCE");
+    Operation { is_asynchronous, may_tie, ..operation }
 }
 
 fn access(instruction: &Description, plain: fn(Space) -> Effect) -> Operation {
@@ -81,8 +83,7 @@ fn by_name(instruction: &Description) -> Option<Operation> {
         _ => return None,
     };
     let is_modular = matches!(name, "PHI" | "COPY") || name.starts_with("MOV_B");
-    // A fence prints nothing, so its result is its operand's register.
-    Some(Operation { is_modular, may_tie: name == "ARITH_FENCE", ..Operation::new(effect, class) })
+    Some(Operation { is_modular, ..Operation::new(effect, class) })
 }
 
 /// Tightens the effects that depend on where an instruction's registers come from or go.

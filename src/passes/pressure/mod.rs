@@ -17,8 +17,7 @@ mod unroll;
 
 pub use unroll::limit_unrolling;
 
-use crate::gpu::Class;
-use crate::gpu::Work;
+use crate::gpu::{Class, Occupancy, Work};
 use crate::graph::Flow;
 use crate::machine::{self, Editor, forecast};
 use crate::options::{Options, limits};
@@ -46,10 +45,11 @@ pub const CANDIDATES: [&str; 11] = [
 const PRICES: [f64; 5] = [0.0001, 0.0003, 0.001, 0.003, 0.009];
 /// One more price for `remat-percent`, which asks for a result whatever it costs.
 const FORCED_PRICE: f64 = 0.03;
-/// With more resident warps than this, latency is hidden well enough that more seldom pay.
-const SCARCE_WARPS: u32 = 24;
-/// ptxas answers any change with some noise, so a smaller gain than this is not worth a change.
-const LEAST_GAIN: f64 = 0.05;
+/// With more resident warps than this, latency is hidden well enough that more seldom pay: on
+/// GPGPU-Sim they paid clearly only up to here.
+const SCARCE_WARPS: u32 = 16;
+/// The forecast of registers is off by 12% in the median, so a smaller gain than this often fails to appear.
+const LEAST_GAIN: f64 = 0.15;
 
 /// The function after some rounds.
 #[derive(Clone, Copy)]
@@ -118,13 +118,7 @@ fn pick(versions: &[Version], editor: &Editor, options: &Options) -> usize {
     let target = options
         .remat_percent
         .map(|percent| versions[0].peak * 100_u32.saturating_sub(percent) / 100);
-    if target.is_none() && forecast::is_full(&occupancy, versions[0].peak) {
-        return 0;
-    }
-    let warps =
-        occupancy.warps(forecast::registers(versions[0].peak).min(occupancy.register_cap()));
-    let spills = forecast::registers(versions[0].peak) > occupancy.register_cap();
-    if target.is_none() && warps > SCARCE_WARPS && !spills {
+    if target.is_none() && !is_short_of_registers(&occupancy, versions[0].peak) {
         return 0;
     }
     let score = |index: usize| match (&versions[index], target) {
@@ -135,6 +129,15 @@ fn pick(versions: &[Version], editor: &Editor, options: &Options) -> usize {
         }
     };
     (0..versions.len()).fold(0, |best, index| if score(index) > score(best) { index } else { best })
+}
+
+/// Told how many blocks must fit, ptxas takes all the registers that leave room for those. So only
+/// a spill is worth avoiding then.
+fn is_short_of_registers(occupancy: &Occupancy, peak: u32) -> bool {
+    let registers = forecast::registers(peak);
+    let may_gain_warps = occupancy.min_blocks().is_none() && !forecast::is_full(occupancy, peak);
+    registers > occupancy.register_cap()
+        || may_gain_warps && occupancy.warps(registers) <= SCARCE_WARPS
 }
 
 struct Search<'a, 'f> {

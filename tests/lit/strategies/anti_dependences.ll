@@ -1,10 +1,10 @@
 ; After coalescing, each update waits for the readers of the old value. Renamed, it can go first, and a
 ; copy puts it back. Only the division is on the critical path.
-; DEFINE: %{post} = %sched %s -o - -heddle-enable-misched=off -heddle-priority=lexicographic
+; DEFINE: %{post} = %sched %s -o - -heddle-division=off -heddle-enable-misched=off -heddle-priority=lexicographic
 ; RUN: %{post} | FileCheck %s --check-prefix=NONE
 ; RUN: %{post} -heddle-break-anti-dependencies=critical | FileCheck %s --check-prefix=CRITICAL
 ; RUN: %{post} -heddle-break-anti-dependencies=all | FileCheck %s --check-prefix=ALL
-; RUN: %equivalent %s --set enable-misched=off --set break-anti-dependencies=all
+; RUN: %equivalent %s --set division=off --set enable-misched=off --set break-anti-dependencies=all
 
 ; NONE: // %loop
 ; NONE-NOT: mov.b32

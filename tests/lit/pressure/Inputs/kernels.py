@@ -3,7 +3,7 @@
 import random
 import sys
 
-COUNT = 48
+COUNT = 128  # leaves 12 warps, so that more are worth having
 START = """target triple = "nvptx64-nvidia-cuda"
 define ptx_kernel void @k(ptr addrspace(1) %p, i32 %n, float %scale) {attributes} {{
 entry:
@@ -22,21 +22,32 @@ def store(kind, value):
     print(f"  store volatile {kind} {value}, ptr addrspace(1) %mine")
 
 
+def chase(start):
+    """Loads that wait for each other, which only more warps can hide."""
+    print("  %beyond = getelementptr i32, ptr addrspace(1) %p, i32 64")
+    for index in range(16):
+        print(f"  %small{index} = and i32 {f'%link{index - 1}' if index else start}, 31")
+        print(f"  %place{index} = getelementptr i32, ptr addrspace(1) %beyond, i32 %small{index}")
+        print(f"  %link{index} = load i32, ptr addrspace(1) %place{index}")
+    store("i32", "%link15")
+
+
 def busy_loop():
     print(LOOP)
+    chase("%i")
     for _ in range(300):
         store("i32", "%i")
     print(LATCH)
 
 
-def across_loop(kind, formula):
+def across_loop(kind, formula, count=COUNT):
     """Values that are used before a loop and again after it."""
     print("  %real = uitofp i32 %tid to float")
-    for index in range(COUNT):
+    for index in range(count):
         print(f"  %v{index} = {formula.format(2 * index + 3)}")
         store(kind, f"%v{index}")
     busy_loop()
-    for index in range(COUNT):
+    for index in range(count):
         store(kind, f"%v{index}")
 
 
@@ -47,7 +58,7 @@ def sunk():
             print(f"  %{term}{index} = load volatile i32, ptr addrspace(1) %mine")
         print(f"  %v{index} = xor i32 %a{index}, %b{index}")
     print("  %skip = icmp eq i32 %n, 77\n  br i1 %skip, label %leave, label %use\nleave:")
-    store("i32", "0")
+    chase("%n")
     print("  ret void\nuse:")
     for index in range(COUNT // 2):
         store("i32", f"%v{index}")
@@ -68,10 +79,10 @@ def wide_loop():
 def loads_first():
     """A copy that loads everything before it stores anything."""
     print("  %theirs = getelementptr i32, ptr addrspace(3) null, i32 %tid")
-    for index in range(2 * COUNT):
+    for index in range(96):
         print(f"  %from{index} = getelementptr i32, ptr addrspace(1) %mine, i32 {256 * index}")
         print(f"  %x{index} = load i32, ptr addrspace(1) %from{index}")
-    for index in range(2 * COUNT):
+    for index in range(96):
         print(f"  %to{index} = getelementptr i32, ptr addrspace(3) %theirs, i32 {64 * index}")
         print(f"  store i32 %x{index}, ptr addrspace(3) %to{index}")
 
@@ -99,6 +110,7 @@ SHAPES = {
     "rounded": lambda: across_loop("float", "fmul float %real, {}.0"),
     "fusable": lambda: across_loop("float", "fmul contract float %real, {}.0"),
     "sunk": sunk,
+    "some-indices": lambda: across_loop("i32", "mul i32 %tid, {}", 48),
     "wide-loop": wide_loop,
     "loads-first": loads_first,
 }
