@@ -16,6 +16,7 @@ SWITCHES = [
     "pass-by-address",
     "stack-arrays",
     "wide-copies",
+    "stack-choices",
     "address-spaces",
     "constant-tables",
     "video",

@@ -59,6 +59,11 @@ impl Slots {
         }
     }
 
+    /// The private group that a value points into.
+    pub fn group(&self, pointer: Value) -> Option<Group> {
+        self.groups[pointer]
+    }
+
     /// What an instruction does to a private group, if anything.
     pub fn access(&self, function: &Function, value: Value) -> Option<Use> {
         let (operand, kind) = address(function, value)?;

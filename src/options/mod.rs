@@ -231,6 +231,8 @@ options! {
     max_block_threads: u32 = 1024,
     /// Turn `memset`, `memcpy` and `memmove` of a known length into wide accesses.
     wide_copies: bool = true,
+    /// Keep in registers the variables that a pointer chooses among, as in `std::max`.
+    stack_choices: bool = true,
     /// Find the address spaces that LLVM does not: of loaded pointers, integers and arguments.
     address_spaces: bool = true,
     /// Read a table in the constant space from global memory where its index is divergent.

@@ -40,6 +40,8 @@ table::passes! {
     "stack-arrays", Ir, Optional, [stack_arrays], stack::arrays::run, [];
     /// Fills and copies memory with the widest accesses that its alignment allows.
     "wide-copies", Ir, Optional, [wide_copies], stack::copies::run, [];
+    /// Keeps in registers the variables that a pointer chooses among.
+    "stack-choices", Ir, Optional, [stack_choices], stack::choices::run, [];
     /// Finds the address space of loaded pointers, of integers and of arguments.
     "address-spaces", Module, Optional, [address_spaces], spaces::run, [];
     /// Reads a constant table from global memory where the lanes read different entries.

@@ -6,10 +6,10 @@
 
 use std::collections::BTreeSet;
 
-use super::fusion;
 use super::indices::{Array, Obstacle, Survey};
+use super::{fusion, stack_bytes};
 use crate::graph::{Block, Loop};
-use crate::ir::{Edit, Editor, Function, Mechanism, Op, Slot, Trial};
+use crate::ir::{Edit, Editor, Function, Mechanism, Trial};
 use crate::options::limits;
 use crate::passes::ir_stage::Job;
 use crate::passes::registers::{self, Budget};
@@ -64,13 +64,9 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
 /// Returns what the copy has become.
 fn attempt(job: &mut Job, trial: Trial, budget: &Budget) -> Result<Function, Refusal> {
     let fuses_all = job.target.fuses_all;
-    let other_bits = || {
-        Refusal("Fusion", "other products might then be fused; write the FMAs out, or unroll its loops in the source".into())
-    };
-    // LLVM does these two before it fuses anything.
-    let plain =
-        job.continue_trial(trial, &[Edit::Run(Mechanism::Sroa), Edit::Run(Mechanism::Share)]);
-    let mut copy = job.continue_trial(trial, &fusion::settle(&plain));
+    let other_bits = || Refusal("Fusion", fusion::OBSTACLE.into());
+    let mut copy = fusion::settle(job, trial);
+    let before = stack_bytes(&copy);
 
     let mut survey = Survey::new(&copy);
     let arrays = survey.arrays();
@@ -103,7 +99,7 @@ fn attempt(job: &mut Job, trial: Trial, budget: &Budget) -> Result<Function, Ref
 
     let unshared =
         job.continue_trial(trial, &[Edit::Run(Mechanism::Sroa), Edit::Run(Mechanism::Simplify)]);
-    let saved = stack_bytes(&plain).saturating_sub(stack_bytes(&unshared));
+    let saved = before.saturating_sub(stack_bytes(&unshared));
     if saved == 0 {
         return Err(Refusal(
             "NoGain",
@@ -123,11 +119,6 @@ fn attempt(job: &mut Job, trial: Trial, budget: &Budget) -> Result<Function, Ref
         job.continue_trial(trial, &[cap]);
     }
     Ok(result)
-}
-
-fn stack_bytes(function: &Function) -> u64 {
-    let bytes = |op: &Op| if let Op::Alloca(Slot { bytes, .. }) = op { *bytes } else { None };
-    function.values.iter().filter_map(|data| bytes(&data.op)).sum()
 }
 
 fn stays(array: &Array, cause: &str) -> String {

@@ -13,16 +13,27 @@ use index_vec::IndexVec;
 use crate::gpu::Format;
 use crate::graph::{Block, Flow, Loop};
 use crate::ir::{
-    Builder, Computation, Edit, Editor, Function, Op, Place, Recipe, Type, Users, Value,
+    Builder, Computation, Edit, Editor, Function, Mechanism, Op, Place, Recipe, Trial, Type, Users,
+    Value,
 };
+use crate::passes::ir_stage::Job;
+
+/// The end of a missed remark.
+pub const OBSTACLE: &str = "other products might then be fused; write the FMAs out";
 
 const FENCE: &str = "llvm.arithmetic.fence";
 /// The intrinsics that give the same bits whether they are folded or run.
 const EXACT: [&str; 6] =
     [FENCE, "llvm.fabs", "llvm.copysign", "llvm.minnum", "llvm.maxnum", "llvm.nvvm.shfl"];
 
-/// The edits that write out the FMAs which LLVM's peephole would make.
-pub fn settle(function: &Function) -> Vec<Edit> {
+/// Brings a copy to where LLVM's peephole would find it, and writes out the FMAs which that would make.
+pub fn settle(job: &mut Job, trial: Trial) -> Function {
+    let plain =
+        job.continue_trial(trial, &[Edit::Run(Mechanism::Sroa), Edit::Run(Mechanism::Share)]);
+    job.continue_trial(trial, &fuse(&plain))
+}
+
+fn fuse(function: &Function) -> Vec<Edit> {
     let (mut editor, users) = (Editor::new(function), function.users());
     editor.step("Fused", None, "");
     let contracts =

@@ -2,7 +2,15 @@
 
 pub mod arrays;
 pub mod by_address;
+pub mod choices;
 pub mod copies;
 mod fusion;
 pub mod in_place;
 mod indices;
+
+use crate::ir::{Function, Op, Slot};
+
+fn stack_bytes(function: &Function) -> u64 {
+    let bytes = |op: &Op| if let Op::Alloca(Slot { bytes, .. }) = op { *bytes } else { None };
+    function.values.iter().filter_map(|data| bytes(&data.op)).sum()
+}
