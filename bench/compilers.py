@@ -17,6 +17,7 @@ SWITCHES = [
     "stack-arrays",
     "wide-copies",
     "stack-choices",
+    "threading",
     "address-spaces",
     "constant-tables",
     "video",

@@ -32,6 +32,10 @@ InstructionFacts instruction_facts(const Instruction &I) {
   Facts.is_invariant = I.hasMetadata(LLVMContext::MD_invariant_load);
   if (MDNode *Loop = I.getMetadata(LLVMContext::MD_loop))
     Facts.loop_must_progress = findOptionMDForLoopID(Loop, "llvm.loop.mustprogress");
+  if (auto *Switch = dyn_cast<SwitchInst>(&I))
+    if (Switch->getCondition()->getType()->getIntegerBitWidth() <= 64)
+      for (auto Case : Switch->cases())
+        Facts.cases.push_back(Case.getCaseValue()->getSExtValue());
   const DataLayout &DL = I.getDataLayout();
   if (isa<LoadInst, StoreInst>(I))
     Facts.bytes = DL.getTypeStoreSize(getLoadStoreType(&I)).getKnownMinValue();

@@ -1,4 +1,4 @@
-// LLVM's own utilities for copying functions and for unrolling and cloning loops.
+// LLVM's own utilities for copying functions, for threading jumps, and for unrolling and cloning loops.
 
 #include "bridge.h"
 
@@ -14,6 +14,7 @@
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/LoopSimplify.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
+#include "llvm/Transforms/Utils/SSAUpdater.h"
 #include "llvm/Transforms/Utils/UnrollLoop.h"
 
 using namespace llvm;
@@ -81,6 +82,29 @@ void unroll_loops(Function &F, rust::Slice<const size_t> Headers,
     Options.Force = Options.AllowExpensiveTripCount = true;
     Options.Runtime = SE.getSmallConstantTripCount(L) == 0;
     UnrollLoop(L, Options, &LI, &SE, &DT, &AC, &TTI, /*ORE=*/nullptr, /*PreserveLCSSA=*/true);
+  }
+}
+
+void thread_jump(BasicBlock *From, BasicBlock *Via, BasicBlock *To) {
+  BasicBlock *Own = BasicBlock::Create(Via->getContext(), "", Via->getParent(), Via);
+  BranchInst::Create(To, Own)->setDebugLoc(Via->getTerminator()->getDebugLoc());
+  for (PHINode &Phi : To->phis())
+    Phi.addIncoming(Phi.getIncomingValueForBlock(Via), Own);
+  From->getTerminator()->replaceSuccessorWith(Via, Own);
+  SmallVector<std::pair<PHINode *, Value *>> Twins;
+  for (PHINode &Phi : Via->phis()) {
+    Twins.emplace_back(&Phi, Phi.getIncomingValueForBlock(From));
+    Phi.removeIncomingValueIf([&](unsigned Index) { return Phi.getIncomingBlock(Index) == From; },
+                              /*DeletePHIIfEmpty=*/false);
+  }
+  for (auto [Phi, Twin] : Twins) {
+    SSAUpdater Updater;
+    Updater.Initialize(Phi->getType(), "");
+    Updater.AddAvailableValue(Via, Phi);
+    Updater.AddAvailableValue(Own, Twin);
+    for (Use *Used : to_vector(make_pointer_range(Phi->uses())))
+      if (Used->getUser() != Via->getTerminator())
+        Updater.RewriteUse(*Used);
   }
 }
 

@@ -100,6 +100,7 @@ void take_body(llvm::Function &F, llvm::Function *Copy);
 rust::String verify_function(const llvm::Function &F);
 void unroll_loops(llvm::Function &F, rust::Slice<const size_t> Headers,
                   rust::Slice<const uint32_t> Counts);
+void thread_jump(llvm::BasicBlock *From, llvm::BasicBlock *Via, llvm::BasicBlock *To);
 void clone_loop(llvm::BasicBlock *Header, llvm::Value *Condition);
 
 // codegen.cpp

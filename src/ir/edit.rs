@@ -53,6 +53,8 @@ pub enum Edit {
     /// Each loop by its header, inner ones first, with how many copies of its body to make. A loop
     /// that runs that often is gone afterwards; any other gets a remainder where it needs one.
     Unroll(Vec<(Block, u32)>),
+    /// Leads each edge past a block that holds only phis and a branch. Blocks that this cuts off go.
+    Thread(Vec<Jump>),
     /// Makes the function what a copy of it has become.
     Adopt(Trial),
     Run(Mechanism),
@@ -83,8 +85,10 @@ impl Edit {
                 return Err("an edit names a type that the snapshot does not describe");
             }
             values += usize::from(matches!(edit, Edit::Make { .. }));
-            is_final =
-                matches!(edit, Edit::Sweep(_) | Edit::Unroll(_) | Edit::Adopt(_) | Edit::Run(_));
+            is_final = matches!(
+                edit,
+                Edit::Sweep(_) | Edit::Unroll(_) | Edit::Thread(_) | Edit::Adopt(_) | Edit::Run(_)
+            );
         }
         Ok(())
     }
@@ -107,10 +111,19 @@ impl Edit {
             | Edit::KeepInPlace(_)
             | Edit::ClearIfUnused(_)
             | Edit::Unroll(_)
+            | Edit::Thread(_)
             | Edit::Adopt(_)
             | Edit::Run(_) => (vec![], vec![]),
         }
     }
+}
+
+/// The way from one block through a second, which then always goes to a third.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Jump {
+    pub from: Block,
+    pub via: Block,
+    pub to: Block,
 }
 
 /// One of LLVM's passes, on the whole function.

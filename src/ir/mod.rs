@@ -11,7 +11,7 @@ mod slots;
 mod spaces;
 mod trip_count;
 
-pub use edit::{Cast, Edit, Mechanism, Recipe, Sweep, Trial};
+pub use edit::{Cast, Edit, Jump, Mechanism, Recipe, Sweep, Trial};
 pub use editor::{Builder, Editor, Remark, Step};
 pub use op::*;
 pub use pointers::Place;

@@ -290,6 +290,8 @@ pub enum Op {
     /// `br` or `switch`, with its targets in LLVM's order. Operand 0 is the condition, if any.
     Branch {
         targets: Vec<Block>,
+        /// Of a `switch` on up to 64 bits: the number that leads to each target but the first.
+        cases: Vec<i64>,
         loop_must_progress: bool,
     },
     Return,

@@ -72,6 +72,8 @@ mod ffi {
         holds_bit: bool,
         /// The bytes that each index of a `getelementptr` counts in; 0 for a field's number.
         index_scales: Vec<i64>,
+        /// Of a `switch` on up to 64 bits.
+        cases: Vec<i64>,
         /// The offsets of those fields, together.
         field_offsets: i64,
     }
@@ -272,6 +274,8 @@ mod ffi {
         fn verify_function(function: &Function) -> String;
         /// Takes the addresses of loops' headers, inner ones first. A loop that LLVM cannot unroll stays.
         unsafe fn unroll_loops(function: Pin<&mut Function>, headers: &[usize], counts: &[u32]);
+        /// `via` holds only phis and a branch, which from `from` always goes to `to`. No block is erased.
+        unsafe fn thread_jump(from: *mut BasicBlock, via: *mut BasicBlock, to: *mut BasicBlock);
         /// The copy runs where the condition is false. No instruction is erased.
         unsafe fn clone_loop(header: *mut BasicBlock, condition: *mut Value);
 

@@ -233,6 +233,8 @@ options! {
     wide_copies: bool = true,
     /// Keep in registers the variables that a pointer chooses among, as in `std::max`.
     stack_choices: bool = true,
+    /// Send each path past a `switch` whose case it has chosen, as `break` and `continue` do.
+    threading: bool = true,
     /// Find the address spaces that LLVM does not: of loaded pointers, integers and arguments.
     address_spaces: bool = true,
     /// Read a table in the constant space from global memory where its index is divergent.

@@ -5,6 +5,7 @@ mod adce;
 mod code;
 mod constant_tables;
 mod division;
+mod fusion;
 mod guards;
 pub mod ir_stage;
 pub mod machine_stage;
@@ -18,6 +19,7 @@ mod session;
 mod spaces;
 mod stack;
 mod table;
+mod threading;
 mod video;
 mod widening;
 
@@ -42,6 +44,8 @@ table::passes! {
     "wide-copies", Ir, Optional, [wide_copies], stack::copies::run, [];
     /// Keeps in registers the variables that a pointer chooses among.
     "stack-choices", Ir, Optional, [stack_choices], stack::choices::run, [];
+    /// Sends each path past a `switch` whose case it has chosen, as `break` and `continue` do.
+    "threading", Ir, Optional, [threading], threading::run, [];
     /// Finds the address space of loaded pointers, of integers and of arguments.
     "address-spaces", Module, Optional, [address_spaces], spaces::run, [];
     /// Reads a constant table from global memory where the lanes read different entries.

@@ -17,7 +17,7 @@ use super::snapshot::Objects;
 use super::vocabulary::{self};
 use crate::gpu::Level;
 use crate::graph::Block;
-use crate::ir::{Edit, Mechanism, Sweep, Trial, Value};
+use crate::ir::{Edit, Jump, Mechanism, Sweep, Trial, Value};
 use crate::llvm::bridge;
 use crate::llvm::handle::FunctionHandle;
 
@@ -146,6 +146,17 @@ impl Applier<'_> {
                         .unzip();
                     self.erase_doomed();
                     bridge::unroll_loops(function, &headers, &counts);
+                }
+                Edit::Thread(ref jumps) => {
+                    self.erase_doomed();
+                    for &Jump { from, via, to } in jumps {
+                        bridge::thread_jump(
+                            block(from).cast(),
+                            block(via).cast(),
+                            block(to).cast(),
+                        );
+                    }
+                    bridge::remove_unreachable_blocks(function);
                 }
                 Edit::Adopt(copy) => {
                     self.erase_doomed();

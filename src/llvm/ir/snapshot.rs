@@ -286,6 +286,7 @@ impl Reader<'_> {
                 }
                 LLVMBr | LLVMSwitch => Op::Branch {
                     targets: self.targets(instruction),
+                    cases: facts.cases,
                     loop_must_progress: facts.loop_must_progress,
                 },
                 LLVMRet => Op::Return,

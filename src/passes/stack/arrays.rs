@@ -6,11 +6,14 @@
 
 use std::collections::BTreeSet;
 
+use index_vec::IndexVec;
+
 use super::indices::{Array, Obstacle, Survey};
-use super::{fusion, stack_bytes};
+use super::stack_bytes;
 use crate::graph::{Block, Loop};
 use crate::ir::{Edit, Editor, Function, Mechanism, Trial};
 use crate::options::limits;
+use crate::passes::fusion;
 use crate::passes::ir_stage::Job;
 use crate::passes::registers::{self, Budget};
 
@@ -83,7 +86,8 @@ fn attempt(job: &mut Job, trial: Trial, budget: &Budget) -> Result<Function, Ref
             ),
         ));
     };
-    let mut edits = fusion::pin(&copy, &survey.flow, &loops, fuses_all).ok_or_else(other_bits)?;
+    let mut edits = fusion::pin(&copy, blocks_near(&copy, &survey, &loops), fuses_all)
+        .ok_or_else(other_bits)?;
     edits.extend(unroll);
     for _ in 0..MAX_ROUNDS {
         copy = job.continue_trial(trial, &edits);
@@ -157,6 +161,23 @@ fn choose(arrays: &[Array], budget: &Budget) -> Vec<usize> {
 
 fn loops_of(arrays: &[Array], ranks: &[usize]) -> BTreeSet<Loop> {
     ranks.iter().filter_map(|&rank| arrays[rank].loops.as_ref().ok()).flatten().copied().collect()
+}
+
+/// The blocks that unrolling may join: those of the loops, and their neighbours.
+fn blocks_near(
+    function: &Function,
+    survey: &Survey,
+    loops: &BTreeSet<Loop>,
+) -> IndexVec<Block, bool> {
+    let (cfg, mut is_near) = (&function.cfg, function.cfg.map(false));
+    for block in cfg.blocks() {
+        if survey.flow.loops.around(block).any(|id| loops.contains(&id)) {
+            for &other in cfg.predecessors(block).iter().chain(cfg.successors(block)) {
+                is_near[other] = true;
+            }
+        }
+    }
+    is_near
 }
 
 /// The edits that unroll those of the loops that are counted by now. None if there are none, or if

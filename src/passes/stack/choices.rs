@@ -6,12 +6,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{fusion, stack_bytes};
-use crate::graph::Flow;
+use super::stack_bytes;
 use crate::ir::{
     Builder, Edit, Editor, Function, Mechanism, Op, Place, Recipe, Relation, Slot, Slots, Type,
     Users, Value,
 };
+use crate::passes::fusion;
 use crate::passes::ir_stage::Job;
 use crate::passes::registers::{self, Budget};
 
@@ -54,9 +54,7 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
     };
 
     let settled = fusion::settle(job, trial);
-    let Some(pins) =
-        fusion::pin(&settled, &Flow::compute(&settled.cfg), &BTreeSet::new(), job.target.fuses_all)
-    else {
+    let Some(pins) = fusion::pin(&settled, settled.cfg.map(false), job.target.fuses_all) else {
         return stays(job, "Fusion", fusion::OBSTACLE);
     };
     let pinned = job.continue_trial(trial, &pins);

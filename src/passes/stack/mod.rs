@@ -4,7 +4,6 @@ pub mod arrays;
 pub mod by_address;
 pub mod choices;
 pub mod copies;
-mod fusion;
 pub mod in_place;
 mod indices;
 

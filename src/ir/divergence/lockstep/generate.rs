@@ -59,7 +59,7 @@ pub fn program(seed: u64) -> Program {
         let op = if targets.is_empty() {
             Op::Return
         } else {
-            Op::Branch { targets, loop_must_progress: false }
+            Op::Branch { targets, cases: vec![], loop_must_progress: false }
         };
         builder.push(op, Type::Void, &condition);
         scopes[block].clone_from(&builder.scope);

@@ -1,4 +1,4 @@
-//! Keeps unrolling and SROA from changing a floating-point result.
+//! Keeps unrolling, threading and SROA from changing a floating-point result.
 //!
 //! Three things fuse a product with a sum. LLVM's NVPTX peephole takes a `contract` product that has
 //! one use, from any block; [`settle`] does that beforehand. Instruction selection and ptxas take the
@@ -6,12 +6,10 @@
 //! apart. It also hides the constants that unrolling brings out, since LLVM folds exactly what the
 //! GPU would approximate.
 
-use std::collections::BTreeSet;
-
 use index_vec::IndexVec;
 
 use crate::gpu::Format;
-use crate::graph::{Block, Flow, Loop};
+use crate::graph::Block;
 use crate::ir::{
     Builder, Computation, Edit, Editor, Function, Mechanism, Op, Place, Recipe, Trial, Type, Users,
     Value,
@@ -54,24 +52,12 @@ fn fuse(function: &Function) -> Vec<Edit> {
     editor.into_edits()
 }
 
-/// The edits that must come before some loops are unrolled. None if no edits would do.
+/// The edits that must come before SROA, and before some blocks are copied or joined. None if no edits would do.
 pub fn pin(
     function: &Function,
-    flow: &Flow,
-    loops: &BTreeSet<Loop>,
+    is_merged: IndexVec<Block, bool>,
     fuses_all: bool,
 ) -> Option<Vec<Edit>> {
-    let mut is_merged = function.cfg.map(false);
-    for block in function.cfg.blocks() {
-        if flow.loops.around(block).any(|id| loops.contains(&id)) {
-            for &other in
-                function.cfg.predecessors(block).iter().chain(function.cfg.successors(block))
-            {
-                is_merged[other] = true;
-            }
-            is_merged[block] = true;
-        }
-    }
     let mut pinner = Pinner {
         editor: Editor::new(function),
         function,
@@ -131,7 +117,7 @@ struct Pinner<'a> {
     editor: Editor<'a>,
     function: &'a Function,
     users: Users,
-    /// The blocks that unrolling may join.
+    /// The blocks that may be joined.
     is_merged: IndexVec<Block, bool>,
     fuses_all: bool,
 }
@@ -200,7 +186,7 @@ impl Pinner<'_> {
         let function = self.function;
         let mut pending: Vec<Value> =
             function.values.indices().filter(|&value| self.is_delicate(value)).collect();
-        let (mut is_seen, mut fences) = (function.map(false), function.map(None));
+        let mut is_seen = function.map(false);
         while let Some(user) = pending.pop() {
             if std::mem::replace(&mut is_seen[user], true) {
                 continue;
@@ -209,11 +195,8 @@ impl Pinner<'_> {
                 if !is_float(function, operand) || function[operand].block.is_none() {
                     continue;
                 }
-                if (self.may_change(operand) || self.may_join(operand, user))
-                    && let Some(next) = function.after(operand)
-                {
-                    let to = *fences[operand]
-                        .get_or_insert_with(|| self.editor.before(next).call(FENCE, &[operand]));
+                if self.may_change(operand) || self.may_join(operand, user) {
+                    let to = self.editor.before(user).call(FENCE, &[operand]);
                     self.editor.edit(Edit::SetOperand { user, index, to });
                 } else {
                     pending.push(operand);
