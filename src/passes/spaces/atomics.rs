@@ -5,9 +5,29 @@
 
 use std::cell::OnceCell;
 
+use index_vec::IndexVec;
+
+use super::origins::Origins;
 use crate::gpu::{Format, Space, atomics};
-use crate::ir::{Combine, Editor, Function, Ordering, Recipe, Scope, Type, Update, Value, spaces};
+use crate::ir::{
+    Combine, Edit, Editor, Function, Op, Ordering, Recipe, Scope, Type, Update, Value, spaces,
+};
 use crate::passes::ir_stage::Job;
+
+/// Casts each address to its space and back, so that LLVM computes it there.
+pub(super) fn prepare(editor: &mut Editor, origins: &IndexVec<Value, Origins>) {
+    let function = editor.function;
+    for call in function.values.indices().filter(|&call| scoped_atomic(function, call).is_some()) {
+        let address = function[call].operands[0];
+        if let Some(space @ (Space::Global | Space::Shared)) = origins[address].only() {
+            editor.step("Space", Some(call), "found the space of an atomic's address");
+            let mut code = editor.before(call);
+            let narrow = code.reinterpret(address, Type::Pointer(space));
+            let to = code.reinterpret(narrow, Type::GENERIC);
+            editor.edit(Edit::SetOperand { user: call, index: 0, to });
+        }
+    }
+}
 
 pub fn run(editor: &mut Editor, job: &mut Job) {
     let (function, known) = (editor.function, OnceCell::new());
@@ -23,9 +43,16 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
         editor.step("Atomic", Some(call), "gave an atomic with a scope its address space");
         let update = Update { combine, ordering: Ordering::Relaxed, scope, is_in_cluster: false };
         let mut code = editor.before(call);
-        let address = code.reinterpret(data.operands[0], Type::Pointer(space));
+        let address = code.reinterpret(uncast(function, data.operands[0]), Type::Pointer(space));
         let new = code.make(Recipe::Update { update, address, value: data.operands[1] });
         editor.replace(call, new);
+    }
+}
+
+fn uncast(function: &Function, pointer: Value) -> Value {
+    match (&function[pointer].op, &function[pointer].operands[..]) {
+        (Op::Derive(_), &[source]) => source,
+        _ => pointer,
     }
 }
 

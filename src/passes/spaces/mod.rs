@@ -19,8 +19,11 @@ use crate::ir::{
 
 pub fn run(members: &mut [Member], data: &dyn Data) {
     let functions: Vec<&Function> = members.iter().map(|member| member.editor.function).collect();
-    let has_root =
-        |function: &&Function| function.values.indices().any(|value| is_root(function, value));
+    let has_root = |function: &&Function| {
+        function.values.indices().any(|value| {
+            is_root(function, value) || atomics::scoped_atomic(function, value).is_some()
+        })
+    };
     if !functions.iter().any(has_root) {
         return;
     }
@@ -67,6 +70,7 @@ pub fn run(members: &mut [Member], data: &dyn Data) {
                 }
             }
         }
+        atomics::prepare(editor, &solution.values[index]);
     }
 }
 
@@ -118,7 +122,6 @@ fn address_operands(function: &Function, value: Value) -> std::ops::Range<usize>
         (Op::Store(_), _) => 1..2,
         (_, Some(MemoryCall::Fill)) => 0..1,
         (_, Some(MemoryCall::Copy { .. })) => 0..2,
-        _ if atomics::scoped_atomic(function, value).is_some() => 0..1,
         _ => 0..0,
     }
 }
