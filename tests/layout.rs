@@ -49,8 +49,9 @@ fn each_folder_imports_only_those_above_it() {
                 );
             }
             let depth = path.components().count() - 1 - usize::from(path.ends_with("mod.rs"));
+            // A file's own tests import it so.
             assert!(
-                !code.contains(&"super::".repeat(depth)),
+                !code.replace("use super::*;", "").contains(&"super::".repeat(depth)),
                 "{} leaves its folder by super",
                 path.display()
             );
