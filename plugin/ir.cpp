@@ -4,6 +4,7 @@
 
 #include "llvm/ADT/StringSet.h"
 #include "llvm/Analysis/LoopInfo.h"
+#include "llvm/Analysis/ScopedNoAliasAA.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -32,6 +33,7 @@ InstructionFacts instruction_facts(const Instruction &I) {
   Facts.is_invariant = I.hasMetadata(LLVMContext::MD_invariant_load);
   if (MDNode *Loop = I.getMetadata(LLVMContext::MD_loop))
     Facts.loop_must_progress = findOptionMDForLoopID(Loop, "llvm.loop.mustprogress");
+  Facts.has_fixed_unrolling = I.isTerminator() && hasFixedUnrolling(I);
   if (auto *Switch = dyn_cast<SwitchInst>(&I))
     if (Switch->getCondition()->getType()->getIntegerBitWidth() <= 64)
       for (auto Case : Switch->cases())
@@ -93,6 +95,29 @@ void pass_by_address(Function &F, uint32_t Index) {
     if (auto *Call = dyn_cast<CallInst>(Caller))
       Call->setTailCall(false);
   }
+}
+
+bool are_scoped_apart(const Instruction *A, const Instruction *B) {
+  AAMDNodes Ours = A->getAAMetadata(), Theirs = B->getAAMetadata();
+  return !ScopedNoAliasAAResult::mayAliasInScopes(Ours.Scope, Theirs.NoAlias) ||
+         !ScopedNoAliasAAResult::mayAliasInScopes(Theirs.Scope, Ours.NoAlias);
+}
+
+void mark_invariant(Instruction *Load) {
+  Load->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(Load->getContext(), {}));
+}
+
+void move_before(rust::Slice<const size_t> Addresses, Instruction *Before) {
+  for (size_t Address : Addresses) {
+    auto *I = reinterpret_cast<Instruction *>(Address);
+    I->moveBefore(Before->getIterator());
+    dropScopes(*I);
+  }
+}
+
+void dropScopes(Instruction &I) {
+  I.setMetadata(LLVMContext::MD_alias_scope, nullptr);
+  I.setMetadata(LLVMContext::MD_noalias, nullptr);
 }
 
 void drop_flags(Instruction *I) {

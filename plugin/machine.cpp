@@ -55,15 +55,6 @@ RawInstruction describe(const MachineInstr &MI, const Origins &Selected) {
   return Raw;
 }
 
-bool hasFixedUnrolling(const BasicBlock *Latch) {
-  if (!Latch)
-    return true;
-  MDNode *Loop = Latch->getTerminator()->getMetadata(LLVMContext::MD_loop);
-  return any_of(ArrayRef<StringRef>{"disable", "enable", "full", "count"}, [&](StringRef Kind) {
-    return Loop && findOptionMDForLoopID(Loop, ("llvm.loop.unroll." + Kind).str());
-  });
-}
-
 uint64_t staticSharedBytes(const MachineFunction &MF) {
   SmallPtrSet<const GlobalValue *, 8> Seen;
   uint64_t Bytes = 0;
@@ -121,7 +112,8 @@ RawFunction MachineView::snapshot() const {
   for (const MachineBasicBlock *MBB : Blocks) {
     RawBlock Block{};
     Block.number = MBB->getNumber();
-    Block.has_fixed_unrolling = hasFixedUnrolling(MBB->getBasicBlock());
+    const BasicBlock *Source = MBB->getBasicBlock();
+    Block.has_fixed_unrolling = !Source || hasFixedUnrolling(*Source->getTerminator());
     for (const MachineBasicBlock *Successor : MBB->successors())
       Block.successors.push_back(Successor->getNumber());
     for (const MachineInstr &MI : *MBB)
@@ -215,12 +207,7 @@ void MachineView::arrange(uint32_t Block, rust::Slice<const uint32_t> Order) {
 
 void MachineView::forbid_unrolling(uint32_t Latch) {
   // The printer looks for the mark on the IR branch that the machine block came from.
-  auto *Branch = const_cast<Instruction *>(Blocks[Latch]->getBasicBlock()->getTerminator());
-  LLVMContext &Context = Branch->getContext();
-  MDNode *Mark = MDNode::get(Context, MDString::get(Context, "llvm.loop.unroll.disable"));
-  Branch->setMetadata(LLVMContext::MD_loop,
-                      makePostTransformationMetadata(
-                          Context, Branch->getMetadata(LLVMContext::MD_loop), {}, {Mark}));
+  forbidUnrolling(*const_cast<Instruction *>(Blocks[Latch]->getBasicBlock()->getTerminator()));
 }
 
 void MachineView::clear_kill_flags() {

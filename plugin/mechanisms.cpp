@@ -2,6 +2,7 @@
 
 #include "bridge.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Analysis/ScalarEvolution.h"
@@ -108,7 +109,7 @@ void thread_jump(BasicBlock *From, BasicBlock *Via, BasicBlock *To) {
   }
 }
 
-void clone_loop(BasicBlock *Header, Value *Condition) {
+std::array<size_t, 2> clone_loop(BasicBlock *Header, Value *Condition) {
   DominatorTree DT(*Header->getParent());
   LoopInfo LI(DT);
   Loop *L = LI.getLoopFor(Header);
@@ -131,6 +132,120 @@ void clone_loop(BasicBlock *Header, Value *Condition) {
           Value *Incoming = Phi.getIncomingValueForBlock(From), *Copied = Map.lookup(Incoming);
           Phi.addIncoming(Copied ? Copied : Incoming, cast<BasicBlock>(Map[From]));
         }
+  BasicBlock *Exit = SplitBlockPredecessors(L->getExitBlock(), {L->getExitingBlock()}, ".own");
+  return {reinterpret_cast<size_t>(Original->getTerminator()),
+          reinterpret_cast<size_t>(Exit->getTerminator())};
+}
+
+namespace {
+
+/// The values of one more trip of a loop.
+struct Trip {
+  ValueToValueMapTy Map;
+
+  Value *of(Value *Old) { return Map.count(Old) ? &*Map[Old] : Old; }
+
+  Instruction *copy(Instruction &Old, BasicBlock *To, BasicBlock::iterator Before) {
+    Instruction *New = Old.clone();
+    New->insertInto(To, Before);
+    RemapInstruction(New, Map, RF_NoModuleLevelChanges | RF_IgnoreMissingLocals);
+    dropScopes(*New);
+    Map[&Old] = New;
+    return New;
+  }
+};
+
+} // namespace
+
+void run_ahead(BasicBlock *Header, uint32_t Copies, rust::Slice<const size_t> Tests, Value *Next,
+               bool IsSigned, Value *Limit, rust::Slice<const size_t> Early) {
+  Function &F = *Header->getParent();
+  DominatorTree DT(F);
+  LoopInfo LI(DT);
+  Loop *L = LI.getLoopFor(Header);
+  formLCSSA(*L, DT, &LI, nullptr);
+  BasicBlock *Guard = InsertPreheaderForLoop(L, &DT, &LI, nullptr, /*PreserveLCSSA=*/false);
+  auto Create = [&] { return BasicBlock::Create(F.getContext(), "", &F, Header); };
+  BasicBlock *Second = Create(), *Ahead = Create(), *Rest = Create();
+  ReplaceInstWithInst(Guard->getTerminator(),
+                      BranchInst::Create(Second, Header, reinterpret_cast<Value *>(Tests[0])));
+  BranchInst::Create(Ahead, Header, reinterpret_cast<Value *>(Tests[1]), Second);
+
+  std::vector<Trip> Trips(Copies);
+  for (PHINode &Phi : Header->phis()) {
+    PHINode *Own = PHINode::Create(Phi.getType(), 2, "", Ahead);
+    Own->addIncoming(Phi.getIncomingValueForBlock(Guard), Second);
+    Phi.addIncoming(Phi.getIncomingValueForBlock(Guard), Second);
+    Trips[0].Map[&Phi] = Own;
+  }
+  for (bool IsEarly : {true, false})
+    for (uint32_t Copy = 0; Copy != Copies; ++Copy) {
+      if (Copy)
+        for (PHINode &Phi : Header->phis())
+          Trips[Copy].Map[&Phi] = Trips[Copy - 1].of(Phi.getIncomingValueForBlock(Header));
+      for (Instruction &Old : make_range(Header->getFirstNonPHIIt(), std::prev(Header->end())))
+        if (is_contained(Early, reinterpret_cast<size_t>(&Old)) == IsEarly)
+          Trips[Copy].copy(Old, Ahead, Ahead->end());
+    }
+
+  Trip &Last = Trips.back();
+  for (auto [Phi, Own] : zip(Header->phis(), Ahead->phis())) {
+    Value *Carried = Last.of(Phi.getIncomingValueForBlock(Header));
+    Own.addIncoming(Carried, Ahead);
+    Phi.addIncoming(Carried, Rest);
+  }
+  for (PHINode &Phi : L->getExitBlock()->phis())
+    Phi.addIncoming(Last.of(Phi.getIncomingValueForBlock(Header)), Rest);
+  Last.copy(*Header->getTerminator(), Rest, Rest->end())->setMetadata(LLVMContext::MD_loop, nullptr);
+  auto Less = IsSigned ? CmpInst::ICMP_SLT : CmpInst::ICMP_ULT;
+  Value *More = new ICmpInst(Ahead, Less, Last.of(Next), Limit);
+  forbidUnrolling(*BranchInst::Create(Ahead, Rest, More, Ahead));
+}
+
+void load_ahead(Instruction *Before, Instruction *Latch, rust::Slice<const size_t> Chain) {
+  BasicBlock *Header = Before->getParent();
+  auto *Branch = cast<BranchInst>(Latch);
+  BasicBlock *Outside = *find_if(predecessors(Header), [&](auto *B) { return B != Latch->getParent(); });
+  BasicBlock *Preheader = SplitBlockPredecessors(Header, {Outside}, ".first");
+  auto Split = Branch->getSuccessor(0) == Header
+                   ? [](Value *More, Instruction *At) { return SplitBlockAndInsertIfThen(More, At, false); }
+                   : [](Value *Done, Instruction *At) { return SplitBlockAndInsertIfElse(Done, At, false); };
+  BasicBlock *Ahead = Split(Branch->getCondition(), Before)->getParent();
+
+  Trip First, Following;
+  for (PHINode &Phi : Header->phis()) {
+    First.Map[&Phi] = Phi.getIncomingValueForBlock(Preheader);
+    Following.Map[&Phi] = Phi.getIncomingValueForBlock(Latch->getParent());
+  }
+  for (size_t Address : Chain) {
+    auto &Old = *reinterpret_cast<Instruction *>(Address);
+    Value *Initial = First.copy(Old, Preheader, std::prev(Preheader->end()));
+    Value *Loaded = Following.copy(Old, Ahead, std::prev(Ahead->end()));
+    if (!isa<LoadInst>(Old))
+      continue;
+    PHINode *Now = PHINode::Create(Old.getType(), 2, "", Header->begin());
+    PHINode *Next = PHINode::Create(Old.getType(), 2, "", Before->getParent()->begin());
+    Next->addIncoming(Loaded, Ahead);
+    Next->addIncoming(PoisonValue::get(Old.getType()), Header);
+    Now->addIncoming(Initial, Preheader);
+    Now->addIncoming(Next, Latch->getParent());
+    Old.replaceAllUsesWith(Now);
+  }
+}
+
+bool hasFixedUnrolling(const Instruction &Latch) {
+  MDNode *Loop = Latch.getMetadata(LLVMContext::MD_loop);
+  return any_of(ArrayRef<StringRef>{"disable", "enable", "full", "count"}, [&](StringRef Kind) {
+    return Loop && findOptionMDForLoopID(Loop, ("llvm.loop.unroll." + Kind).str());
+  });
+}
+
+void forbidUnrolling(Instruction &Latch) {
+  LLVMContext &Context = Latch.getContext();
+  MDNode *Mark = MDNode::get(Context, MDString::get(Context, "llvm.loop.unroll.disable"));
+  Latch.setMetadata(LLVMContext::MD_loop,
+                    makePostTransformationMetadata(
+                        Context, Latch.getMetadata(LLVMContext::MD_loop), {}, {Mark}));
 }
 
 } // namespace heddle

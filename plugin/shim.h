@@ -64,6 +64,11 @@ rust::String gpu_of(const llvm::TargetMachine &TM);
 bool fuses_all(const llvm::TargetMachine &TM);
 bool by_value_layout(const llvm::Function &F, uint32_t Index, uint64_t &Bytes, uint32_t &Align);
 void pass_by_address(llvm::Function &F, uint32_t Index);
+bool are_scoped_apart(const llvm::Instruction *A, const llvm::Instruction *B);
+void mark_invariant(llvm::Instruction *Load);
+void move_before(rust::Slice<const size_t> Addresses, llvm::Instruction *Before);
+/// Alias scopes may hold only where an access was: within one trip, or one inlined call.
+void dropScopes(llvm::Instruction &I);
 void drop_flags(llvm::Instruction *I);
 void copy_manner(llvm::Instruction *New, const llvm::Instruction *Old);
 void erase_instructions(rust::Slice<const size_t> Addresses);
@@ -101,7 +106,14 @@ rust::String verify_function(const llvm::Function &F);
 void unroll_loops(llvm::Function &F, rust::Slice<const size_t> Headers,
                   rust::Slice<const uint32_t> Counts);
 void thread_jump(llvm::BasicBlock *From, llvm::BasicBlock *Via, llvm::BasicBlock *To);
-void clone_loop(llvm::BasicBlock *Header, llvm::Value *Condition);
+std::array<size_t, 2> clone_loop(llvm::BasicBlock *Header, llvm::Value *Condition);
+void run_ahead(llvm::BasicBlock *Header, uint32_t Copies, rust::Slice<const size_t> Tests,
+               llvm::Value *Next, bool IsSigned, llvm::Value *Limit,
+               rust::Slice<const size_t> Early);
+void load_ahead(llvm::Instruction *Before, llvm::Instruction *Latch,
+                rust::Slice<const size_t> Chain);
+bool hasFixedUnrolling(const llvm::Instruction &Latch);
+void forbidUnrolling(llvm::Instruction &Latch);
 
 // codegen.cpp
 

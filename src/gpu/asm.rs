@@ -6,7 +6,7 @@
 
 use super::mnemonics::{by_mnemonic, read_special};
 use super::ptx::{self, Instruction, Operand, Statement};
-use super::{Class, Effect, Level, Operation, special_register};
+use super::{Class, Effect, Level, Operation, Space, special_register};
 
 /// The statements of a piece of asm, and the registers that it declares.
 #[derive(Default)]
@@ -47,6 +47,43 @@ pub fn classify(text: &str, results: usize, is_ordered: bool) -> Operation {
         whole.class = Class::Integer;
     }
     whole
+}
+
+/// The operation of asm that sets up its results and then makes one plain access, as Triton's does, or
+/// that only makes a cache policy for one. Whatever it is marked, ptxas sees no more than that.
+pub fn as_access(text: &str, results: usize) -> Option<Operation> {
+    let Assembly { statements, locals } = parse(text)?;
+    let (last, setup) = statements.split_last()?;
+    let is_setup = |one: &Instruction| {
+        matches!(one.opcode, "mov" | "createpolicy") && is_self_contained(one, results, &locals)
+    };
+    let space = last.modifiers.iter().find_map(|name| Space::from_name(name));
+    let space = space.unwrap_or(Space::Generic);
+    let (effect, class) = match last.opcode {
+        "createpolicy" if is_setup(last) => (Effect::Pinned, Class::Integer),
+        "ld" if is_self_contained(last, results, &locals) => {
+            (Effect::Load(space), Class::Load(space))
+        }
+        // Its first operand is read, and not written.
+        "st" if is_self_contained(last, usize::MAX, &locals) => {
+            (Effect::Store(space), Class::Store)
+        }
+        _ => return None,
+    };
+    let is_plain =
+        effect == Effect::Pinned || last.modifiers.iter().all(|name| is_plain_modifier(name));
+    (is_plain && setup.iter().all(is_setup)).then_some(Operation::new(effect, class))
+}
+
+/// A space that threads share, a cache hint, a vector's length or a type.
+fn is_plain_modifier(modifier: &str) -> bool {
+    const WORDS: [&str; 11] =
+        ["global", "shared", "shared::cta", "weak", "nc", "ca", "cg", "cs", "lu", "wb", "wt"];
+    let size = modifier.strip_prefix(['v', 'b', 's', 'u', 'f']);
+    WORDS.contains(&modifier)
+        || modifier.starts_with("L1::")
+        || modifier.starts_with("L2::")
+        || size.is_some_and(|digits| digits.parse::<u32>().is_ok())
 }
 
 /// The least that the results of asm vary between threads, whatever its operands do.
@@ -249,6 +286,35 @@ mod tests {
             "shfl.sync.down.b32 $0, $1, 1, 31, -1;",
         ] {
             assert_eq!(effect(text), Effect::Barrier, "{text}");
+        }
+    }
+
+    #[test]
+    fn one_plain_access_is_a_load_or_a_store() {
+        let effect = |text| as_access(text, 1).map(|operation| operation.effect);
+        let hinted = "@$3 ld.global.L1::evict_last.L2::cache_hint.b32 { $0 }, [ $1 + 0 ], $2;";
+        let masked = "mov.u32 $0, 0x0;\n\t@$2 ld.global.cg.b32 { $0 }, [ $1 + 0 ];";
+        assert_eq!([hinted, masked].map(effect), [Some(Effect::Load(Space::Global)); 2]);
+        assert_eq!(effect("@$2 st.shared.b32 [ $0 + 0 ], $1;"), Some(Effect::Store(Space::Shared)));
+        assert_eq!(effect("st.v2.f32 [$0], {$1, $2};"), Some(Effect::Store(Space::Generic)));
+        let policy = "mov.u64 $0, 0x0; createpolicy.fractional.L2::evict_last.b64 $0, 1.0;";
+        assert_eq!(effect(policy), Some(Effect::Pinned));
+        for text in [
+            "ld.volatile.global.b32 $0, [$1];",
+            "ld.global.relaxed.gpu.b32 $0, [$1];",
+            "ld.acquire.sys.b32 $0, [$1];",
+            "st.release.gpu.global.b32 [$0], $1;",
+            "ld.global.cv.b32 $0, [$1];",
+            "ld.mmio.relaxed.sys.global.b32 $0, [$1];",
+            "st.async.weak.shared::cluster.b32 [$0], $1, [$2];",
+            "ld.param.b32 $0, [$1];",
+            "ld.global.b32 $1, [$1];",
+            "ld.global.b32 $0, [table];",
+            "mov.u32 $0, %clock; ld.global.b32 $0, [$1];",
+            "st.global.b32 [$1], $2; ld.global.b32 $0, [$1];",
+            "ld.global.b32 $0, [$1]; fence.sc.gpu;",
+        ] {
+            assert_eq!(effect(text), None, "{text}");
         }
     }
 

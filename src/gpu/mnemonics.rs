@@ -36,7 +36,7 @@ pub fn by_mnemonic(mnemonic: &str, hint: &str) -> Operation {
         "cvt" if is_float => (Effect::Pure, Class::Convert),
         "and" | "or" | "xor" | "not" | "cnot" | "lop3" | "shl" | "shr" | "shf" | "bfe" | "bfi"
         | "bmsk" | "szext" | "prmt" | "selp" | "slct" | "setp" | "set" | "cvt" | "cvta"
-        | "isspacep" | "mapa" | "getctarank" => (Effect::Pure, Class::Integer),
+        | "isspacep" | "mapa" | "getctarank" | "createpolicy" => (Effect::Pure, Class::Integer),
         "mul24" | "mad24" | "sad" | "dp2a" | "dp4a" => (Effect::Pure, Class::Multiply),
         "popc" | "clz" | "bfind" | "brev" | "fns" | "sin" | "cos" | "ex2" | "lg2" | "tanh"
         | "rsqrt" => (Effect::Pure, Class::Transcendental),

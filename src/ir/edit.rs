@@ -28,8 +28,10 @@ pub enum Edit {
     /// Takes `nsw`, `nuw`, `!invariant.load` and such promises off an instruction.
     DropFlags(Value),
     SetOrdering(Value, Ordering),
-    /// Of a stack slot.
+    /// Of a stack slot, a load or a store.
     SetAlignment(Value, u32),
+    /// Promises that nothing writes what a load reads while the kernel runs.
+    MarkInvariant(Value),
     /// Makes ptxas keep a kernel within so many registers.
     CapRegisters(u32),
     /// Takes `byval` off an argument of a private function, and off all its calls.
@@ -42,10 +44,25 @@ pub enum Edit {
     ClearIfUnused(Variable),
     /// Gives a loop a copy, which runs unless the condition holds. That must be known before the
     /// loop. Later edits name the original, and so refine it for the case that the condition describes.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no pass versions loops yet"))]
+    /// The loop must have one exit edge. This takes two numbers, as places to make values before: where
+    /// the original alone is entered, and where it alone is left.
     CloneLoop {
         header: Block,
         condition: Value,
+    },
+    RunAhead(RunAhead),
+    /// Puts instructions, in this order, before another.
+    Move {
+        instructions: Vec<Value>,
+        before: Value,
+    },
+    /// Copies a chain of a loop's instructions twice: before the loop, for its first trip, and into the header, for
+    /// the next trip if there is one. The copies' loads take the uses of the chain's. All that the chain reads of
+    /// the loop must be phis of the header; their next values and the latch's condition must be known by `before`.
+    LoadAhead {
+        before: Value,
+        latch: Value,
+        chain: Vec<Value>,
     },
 
     // The final edits: after one, the numbers mean nothing, and only `Run` may follow.
@@ -84,7 +101,11 @@ impl Edit {
             {
                 return Err("an edit names a type that the snapshot does not describe");
             }
-            values += usize::from(matches!(edit, Edit::Make { .. }));
+            values += match edit {
+                Edit::Make { .. } => 1,
+                Edit::CloneLoop { .. } => 2,
+                _ => 0,
+            };
             is_final = matches!(
                 edit,
                 Edit::Sweep(_) | Edit::Unroll(_) | Edit::Thread(_) | Edit::Adopt(_) | Edit::Run(_)
@@ -101,10 +122,20 @@ impl Edit {
             Edit::SetOperand { user, to, .. } => (vec![user], vec![to]),
             Edit::Erase(value)
             | Edit::DropFlags(value)
+            | Edit::MarkInvariant(value)
             | Edit::SetOrdering(value, _)
             | Edit::SetAlignment(value, _)
             | Edit::Annotate(value, _) => (vec![value], vec![]),
             Edit::CloneLoop { condition, .. } => (vec![], vec![condition]),
+            Edit::RunAhead(RunAhead { tests: [first, second], next, limit, ref early, .. }) => {
+                ([&[next], &early[..]].concat(), vec![first, second, limit])
+            }
+            Edit::Move { ref instructions, before } => {
+                ([&[before], &instructions[..]].concat(), vec![])
+            }
+            Edit::LoadAhead { before, latch, ref chain } => {
+                ([&[before, latch], &chain[..]].concat(), vec![])
+            }
             Edit::Sweep(ref sweep) => (sweep.dead.clone(), vec![]),
             Edit::CapRegisters(_)
             | Edit::PassByAddress(_)
@@ -116,6 +147,21 @@ impl Edit {
             | Edit::Run(_) => (vec![], vec![]),
         }
     }
+}
+
+/// Puts before a loop of one block another, with several copies of its body and no test between. The original does the rest.
+#[derive(Clone, Debug)]
+pub struct RunAhead {
+    pub header: Block,
+    pub copies: u32,
+    /// It is entered if both hold. The second is computed only if the first does.
+    pub tests: [Value; 2],
+    /// It runs again while `next` is less than `limit`.
+    pub next: Value,
+    pub signed: bool,
+    pub limit: Value,
+    /// The instructions whose copies all come first.
+    pub early: Vec<Value>,
 }
 
 /// The way from one block through a second, which then always goes to a third.

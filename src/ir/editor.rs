@@ -1,7 +1,8 @@
 //! Records what a pass does to a function, as steps that can each be the last.
 
-use super::{Binary, Cast, Edit, Function, Recipe, Relation, Type, Value};
+use super::{Binary, Cast, Edit, Function, Place, Recipe, Relation, Type, Value};
 use crate::gpu::Space;
+use crate::graph::Block;
 
 pub struct Remark {
     pub name: &'static str,
@@ -69,6 +70,17 @@ impl<'a> Editor<'a> {
         self.edit(Edit::SetOperand { user, index, to });
     }
 
+    /// Records [`Edit::CloneLoop`], and returns its two places.
+    pub fn clone_loop(&mut self, header: Block, condition: Value) -> [Value; 2] {
+        self.edit(Edit::CloneLoop { header, condition });
+        [Type::Void; 2].map(|ty| self.number(ty))
+    }
+
+    fn number(&mut self, ty: Type) -> Value {
+        self.types.push(ty);
+        Value::new(self.function.values.len() + self.types.len() - 1)
+    }
+
     /// Makes values, whose instructions go in turn before one of the snapshot's.
     pub fn before(&mut self, place: Value) -> Builder<'_, 'a> {
         Builder { editor: self, place }
@@ -129,8 +141,7 @@ impl Builder<'_, '_> {
             | Recipe::Fence(..) => Type::Void,
         };
         self.editor.edit(Edit::Make { before: self.place, recipe });
-        self.editor.types.push(ty);
-        Value::new(self.editor.function.values.len() + self.editor.types.len() - 1)
+        self.editor.number(ty)
     }
 
     pub fn integer(&mut self, ty: Type, number: i64) -> Value {
@@ -145,6 +156,15 @@ impl Builder<'_, '_> {
     pub fn binary_with(&mut self, kind: Binary, left: Value, number: i64) -> Value {
         let right = self.integer(self.type_of(left), number);
         self.binary(kind, left, right)
+    }
+
+    /// Whether all conditions hold. It is frozen, since one may be poison where its answer does not matter.
+    pub fn all(&mut self, conditions: &[Value]) -> Value {
+        let mut all = self.integer(Type::BOOL, 1);
+        for &condition in conditions {
+            all = self.binary(Binary::And, condition, all);
+        }
+        self.make(Recipe::Freeze(all))
     }
 
     pub fn compare(&mut self, relation: Relation, left: Value, right: Value) -> Value {
@@ -203,6 +223,17 @@ impl Builder<'_, '_> {
     pub fn call_plain(&mut self, name: &'static str, operands: &[Value]) -> Value {
         let ty = self.type_of(operands[0]);
         self.make(Recipe::Intrinsic { name, overloads: vec![], operands: operands.into(), ty })
+    }
+
+    /// Computes a place's address from its base.
+    pub fn address(&mut self, place: &Place) -> Value {
+        let mut address = place.base;
+        for &(index, scale) in &place.terms {
+            let index = self.resize(index, Type::LONG, true);
+            let bytes = self.binary_with(Binary::Multiply, index, scale);
+            address = self.make(Recipe::Offset(address, bytes));
+        }
+        self.offset(address, place.constant)
     }
 
     pub fn offset(&mut self, pointer: Value, bytes: i64) -> Value {

@@ -11,7 +11,7 @@ mod slots;
 mod spaces;
 mod trip_count;
 
-pub use edit::{Cast, Edit, Jump, Mechanism, Recipe, Sweep, Trial};
+pub use edit::{Cast, Edit, Jump, Mechanism, Recipe, RunAhead, Sweep, Trial};
 pub use editor::{Builder, Editor, Remark, Step};
 pub use op::*;
 pub use pointers::Place;
@@ -19,7 +19,7 @@ pub use pressure::peak_words;
 pub use reach::{Reach, Usage};
 pub use slots::{Slots, Use};
 pub use spaces::spaces;
-pub use trip_count::{Trips, trips};
+pub use trip_count::{ExitTest, Trips, strides_by_grid, trips};
 
 use std::ops::Range;
 
@@ -28,7 +28,7 @@ use smallvec::SmallVec;
 
 use crate::gpu::calls::Behaviour;
 use crate::gpu::{BlockShape, LaunchBounds, Location};
-use crate::graph::{Block, Cfg};
+use crate::graph::{Block, Cfg, Flow, Loop};
 
 define_index_type! {
     /// An argument, an instruction or a constant, numbered in that order.
@@ -113,6 +113,8 @@ pub struct Function {
     pub variables: IndexVec<Variable, VariableData>,
     /// Of each argument that is `byval`.
     pub layouts: Vec<Option<Layout>>,
+    /// The arguments that are marked `noalias`.
+    pub restricted: Vec<Value>,
     /// A parameter, `byval` or not, or the result is a vector or an aggregate with integers that do not fill whole bytes.
     pub has_odd_signature: bool,
 }
@@ -169,6 +171,15 @@ impl Function {
         self.instructions(block)
             .skip(value.index() + 1 - self.blocks[block].start)
             .find(|&next| !matches!(self[next].op, Op::Phi(_)))
+    }
+
+    /// A branch that is passed on every way into a loop, and is in no loop beside it.
+    pub fn place_before(&self, flow: &Flow, id: Loop) -> Option<Value> {
+        let header = flow.loops[id].header;
+        let block = flow.dominators.idom(header)?;
+        let is_outside = flow.loops.around(block).all(|other| flow.loops.contains(other, header));
+        let branch = self.terminator(block);
+        (is_outside && matches!(self[branch].op, Op::Branch { .. })).then_some(branch)
     }
 
     /// What is known of a call; nothing, of any other value.

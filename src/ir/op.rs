@@ -293,6 +293,8 @@ pub enum Op {
         /// Of a `switch` on up to 64 bits: the number that leads to each target but the first.
         cases: Vec<i64>,
         loop_must_progress: bool,
+        /// It is the latch of a loop that has been unrolled, or whose author said how to.
+        has_fixed_unrolling: bool,
     },
     Return,
     /// `va_arg`.

@@ -17,10 +17,22 @@ const MAX_LINKS: usize = 32;
 
 impl Place {
     pub fn of(function: &Function, pointer: Value) -> Place {
+        let mut place = Place::within(function, pointer, |_| true);
+        if let Op::Address(Address { offset: Some(offset), .. }) = function[place.base].op {
+            place.add(offset);
+        }
+        place
+    }
+
+    /// Follows only some links. A constant's own offset stays in the base.
+    pub fn within(function: &Function, pointer: Value, follows: impl Fn(Value) -> bool) -> Place {
         let mut place = Place { base: pointer, constant: 0, terms: vec![] };
         for _ in 0..MAX_LINKS {
             let data = &function[place.base];
             let Op::Derive(offsets) = &data.op else { break };
+            if !follows(place.base) {
+                break;
+            }
             place.add(offsets.fields);
             for (&index, &scale) in data.operands[1..].iter().zip(&offsets.scales) {
                 match function.integer(index) {
@@ -29,9 +41,6 @@ impl Place {
                 }
             }
             place.base = data.operands[0];
-        }
-        if let Op::Address(Address { offset: Some(offset), .. }) = function[place.base].op {
-            place.add(offset);
         }
         place
     }

@@ -61,6 +61,31 @@ pub fn trips(function: &Function, flow: &Flow, id: Loop, exiting: &[Block]) -> T
     }
 }
 
+/// Whether a counter of a loop moves by a multiple of the grid's size. Such a loop often runs once.
+pub fn strides_by_grid(function: &Function, header: Block) -> bool {
+    const MAX_TRACED: usize = 16;
+    let steps = function.phis(header).flat_map(|phi| {
+        let sums = function[phi].operands.iter().map(|&next| &function[next]);
+        sums.filter(move |next| {
+            matches!(next.op, Op::Binary(Binary::Add, _)) && next.operands.contains(&phi)
+        })
+    });
+    let mut traced: Vec<Value> = steps.flat_map(|next| &next.operands).copied().collect();
+    for index in 0..MAX_TRACED {
+        let Some(&value) = traced.get(index) else { break };
+        if function.behaviour(value).is_grid_size {
+            return true;
+        }
+        if matches!(
+            function[value].op,
+            Op::Binary(Binary::Multiply | Binary::ShiftLeft, _) | Op::Extend { .. } | Op::Truncate
+        ) {
+            traced.extend(&function[value].operands);
+        }
+    }
+    false
+}
+
 /// The loop goes on while `counter relation bound` holds.
 struct CountedExit {
     counter: Counter,
@@ -77,8 +102,15 @@ struct Counter {
     wraps: Wraps,
 }
 
-impl CountedExit {
-    fn find(function: &Function, flow: &Flow, id: Loop, block: Block) -> Option<CountedExit> {
+/// A comparison that every iteration makes: the loop goes on while `left relation right` holds.
+pub struct ExitTest {
+    pub left: Value,
+    pub relation: Relation,
+    pub right: Value,
+}
+
+impl ExitTest {
+    pub fn find(function: &Function, flow: &Flow, id: Loop, block: Block) -> Option<ExitTest> {
         let inside = |block: Block| flow.loops.contains(id, block);
         let branch = &function[function.terminator(block)];
         let Op::Branch { ref targets, .. } = branch.op else { return None };
@@ -93,9 +125,22 @@ impl CountedExit {
             return None;
         }
         let relation = if inside(if_true) { *relation } else { relation.negated() };
-        let (left, right) = (test.operands[0], test.operands[1]);
-        [(left, relation, right), (right, relation.mirrored(), left)].into_iter().find_map(
-            |(tested, relation, bound)| {
+        Some(ExitTest { left: test.operands[0], relation, right: test.operands[1] })
+    }
+
+    /// As it is, and with its operands swapped.
+    pub fn both_ways(self) -> [ExitTest; 2] {
+        let mirrored =
+            ExitTest { left: self.right, relation: self.relation.mirrored(), right: self.left };
+        [self, mirrored]
+    }
+}
+
+impl CountedExit {
+    fn find(function: &Function, flow: &Flow, id: Loop, block: Block) -> Option<CountedExit> {
+        let inside = |block: Block| flow.loops.contains(id, block);
+        ExitTest::find(function, flow, id, block)?.both_ways().into_iter().find_map(
+            |ExitTest { left: tested, relation, right: bound }| {
                 let counter = Counter::find(function, flow, id, tested)?;
                 (!function[bound].block.is_some_and(inside)).then_some(CountedExit {
                     counter,
@@ -245,6 +290,7 @@ mod tests {
             layouts: vec![],
             bounds: Default::default(),
             flushes_to_zero: false,
+            restricted: vec![],
             has_odd_signature: false,
         };
         let constant = |number: i64| Value::new((number + 8) as usize);

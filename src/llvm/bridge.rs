@@ -63,6 +63,8 @@ mod ffi {
         adds_no_divergence: bool,
         /// A latch's branch marked `llvm.loop.mustprogress`.
         loop_must_progress: bool,
+        /// A latch's branch with any of the `llvm.loop.unroll` marks.
+        has_fixed_unrolling: bool,
         /// The size of a load, a store or a static `alloca`.
         bytes: u64,
         /// The least alignment of the pointers of a call that fills or copies memory.
@@ -72,10 +74,10 @@ mod ffi {
         holds_bit: bool,
         /// The bytes that each index of a `getelementptr` counts in; 0 for a field's number.
         index_scales: Vec<i64>,
-        /// Of a `switch` on up to 64 bits.
-        cases: Vec<i64>,
         /// The offsets of those fields, together.
         field_offsets: i64,
+        /// Of a `switch` on up to 64 bits.
+        cases: Vec<i64>,
     }
 
     /// Chooses among `-pass-remarks`, `-pass-remarks-missed` and `-pass-remarks-analysis`.
@@ -276,8 +278,25 @@ mod ffi {
         unsafe fn unroll_loops(function: Pin<&mut Function>, headers: &[usize], counts: &[u32]);
         /// `via` holds only phis and a branch, which from `from` always goes to `to`. No block is erased.
         unsafe fn thread_jump(from: *mut BasicBlock, via: *mut BasicBlock, to: *mut BasicBlock);
-        /// The copy runs where the condition is false. No instruction is erased.
-        unsafe fn clone_loop(header: *mut BasicBlock, condition: *mut Value);
+        /// The copy runs where the condition is false. No instruction is erased. Returns the branches
+        /// that end the original's own preheader and its own exit. It must have one exit edge.
+        unsafe fn clone_loop(header: *mut BasicBlock, condition: *mut Value) -> [usize; 2];
+        /// See `Edit::RunAhead`. The header must be a loop by itself, and `next` one of its instructions.
+        unsafe fn run_ahead(
+            header: *mut BasicBlock,
+            copies: u32,
+            tests: &[usize],
+            next: *mut Value,
+            is_signed: bool,
+            limit: *mut Value,
+            early: &[usize],
+        );
+        /// See `Edit::LoadAhead`. `latch` is a conditional branch, and the header has one other predecessor.
+        unsafe fn load_ahead(before: *mut Instruction, latch: *mut Instruction, chain: &[usize]);
+        unsafe fn move_before(instructions: &[usize], before: *mut Instruction);
+        /// Whether the alias scopes of two instructions say that they touch different memory.
+        unsafe fn are_scoped_apart(a: *const Instruction, b: *const Instruction) -> bool;
+        unsafe fn mark_invariant(load: *mut Instruction);
 
         /// Asks `-opt-bisect-limit` and `-opt-disable`.
         fn host_allows(function: &Function, pass: &str) -> bool;

@@ -36,6 +36,7 @@ pub fn parse(text: &str) -> Function {
             text: mnemonic,
             space,
             is_ordered: mnemonic.contains("volatile"),
+            reads_asm_accesses: false,
             is_terminator: matches!(mnemonic, "bra" | "ret"),
             in_kernel: true,
             results: results.split_whitespace().count(),

@@ -20,6 +20,8 @@ pub struct Description<'a> {
     pub space: Option<Space>,
     /// A volatile or atomic access, or asm with `sideeffect` or a memory clobber.
     pub is_ordered: bool,
+    /// Asm that is one plain access may count as that.
+    pub reads_asm_accesses: bool,
     pub is_terminator: bool,
     pub in_kernel: bool,
     pub results: usize,
@@ -31,7 +33,10 @@ pub fn classify(instruction: &Description) -> Operation {
     let operation = if instruction.is_terminator {
         Operation::new(Effect::Boundary, Class::Terminator)
     } else if name == "INLINEASM" {
-        asm::classify(text, instruction.results, instruction.is_ordered)
+        match asm::as_access(text, instruction.results) {
+            Some(access) if instruction.reads_asm_accesses => access,
+            _ => asm::classify(text, instruction.results, instruction.is_ordered),
+        }
     } else if name.starts_with("LD_GLOBAL_NC") {
         Operation::new(Effect::Load(Space::Global), Class::Load(Space::Global))
     } else if name.starts_with("LD_") || name.starts_with("LDV_") {
@@ -152,6 +157,7 @@ mod tests {
             text,
             space: None,
             is_ordered: false,
+            reads_asm_accesses: false,
             is_terminator: false,
             in_kernel: true,
             results: 1,

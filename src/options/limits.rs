@@ -42,3 +42,7 @@ pub const TRACED_INDICES: usize = 1 << 18;
 /// The instructions that unrolling may add to a function, in all and for each word that leaves the stack.
 pub const UNROLLED_INSTRUCTIONS: u64 = 1 << 14;
 pub const UNROLLED_FOR_EACH_WORD: u64 = 256;
+/// A kernel's loads times its writes. Past it, no load is found to be read-only.
+pub const ALIAS_QUESTIONS: usize = 1 << 20;
+/// The loops of one function that each pass on memory looks at.
+pub const MEMORY_LOOPS: usize = 64;

@@ -243,6 +243,20 @@ constant_tables: bool = true,
     video: bool = true,
     /// Divide by a loop's invariant divisor with a multiplication.
     division: bool = true,
+    /// Send a kernel's loads through the read-only path where no thread writes their memory.
+    read_only: bool = true,
+    /// Give a loop a version that keeps sums in registers and lifts loads above stores, for when its arrays are apart.
+    version_overlap: bool = true,
+    /// Give a loop a version with wider accesses, for when its arrays are aligned.
+    version_alignment: bool = true,
+    /// Run several trips of a strided loop at a time, so that their loads are in flight together.
+    unroll_strided: bool = true,
+    /// Issue a loop's load one trip ahead, where another load's address waits for it.
+    load_ahead: bool = true,
+    /// Issue a load in an earlier block that always runs with its own.
+    load_early: bool = true,
+    /// Schedule inline asm that is one plain load or store, as Triton's is, like any other.
+    asm_accesses: bool = true,
     /// Widen a 32-bit index again beside each address that it scales.
     widening: bool = true,
     /// Put fences around an ordered `atomicrmw`, which LLVM 22 prints as relaxed.

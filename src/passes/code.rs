@@ -1,6 +1,6 @@
 //! All that the drivers need of LLVM. `src/llvm/ir/` supplies it.
 
-use crate::ir::{Edit, Function, Names, Remark, Trial, VariableData};
+use crate::ir::{Edit, Function, Names, Remark, Trial, Value, VariableData};
 
 /// Chooses among `-pass-remarks`, `-pass-remarks-missed` and `-pass-remarks-analysis`.
 #[derive(Clone, Copy)]
@@ -40,6 +40,8 @@ pub trait Code {
 
     fn snapshot(&mut self) -> Function;
     fn names(&self, snapshot: &Function) -> Names;
+    /// Whether the alias scopes of two instructions say that they touch different memory.
+    fn are_scoped_apart(&self, a: Value, b: Value) -> bool;
     fn apply(&mut self, edits: &[Edit]);
     /// Applies the edits to a copy, and asks LLVM's verifier about that.
     fn rehearse(&mut self, edits: &[Edit]) -> Result<(), String>;

@@ -9,7 +9,7 @@ use std::cell::OnceCell;
 use super::ir_stage::Job;
 use crate::gpu::{Level, Space};
 use crate::ir::divergence::{Analysis, Assumptions};
-use crate::ir::{Address, Binary, Editor, Op, Place, Recipe, Type};
+use crate::ir::{Address, Editor, Op, Place, Recipe};
 
 pub fn run(editor: &mut Editor, job: &mut Job) {
     let (function, analysis) = (editor.function, OnceCell::new());
@@ -47,13 +47,8 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
             ),
         );
         let mut code = editor.before(load);
-        let mut address = code.make(Recipe::GlobalCopy(variable));
-        for &(index, scale) in &place.terms {
-            let index = code.resize(index, Type::LONG, true);
-            let bytes = code.binary_with(Binary::Multiply, index, scale);
-            address = code.make(Recipe::Offset(address, bytes));
-        }
-        let address = code.offset(address, place.constant);
+        let base = code.make(Recipe::GlobalCopy(variable));
+        let address = code.address(&Place { base, ..place });
         let new =
             code.make(Recipe::LoadLike { model: load, ty: None, address, align: access.align });
         editor.replace(load, new);

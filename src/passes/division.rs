@@ -12,10 +12,10 @@ use super::ir_stage::Job;
 use super::registers::Budget;
 use crate::gpu::static_runs;
 use crate::graph::{Block, Flow, Loop};
-use crate::ir::{Binary, Builder, Editor, Function, Op, Recipe, Relation, Type, Value};
+use crate::ir::{
+    Binary, Builder, Editor, Function, Op, Recipe, Relation, Type, Value, strides_by_grid,
+};
 
-/// How many values of a loop's step are looked at for the size of the grid.
-const MAX_TRACED: usize = 16;
 /// About how many SASS instructions a division of 32 and of 64 bits loses.
 const SAVED: [f64; 2] = [8.0, 40.0];
 /// Below this share of a function's instructions, ptxas's noise is larger than the gain. A guess.
@@ -32,7 +32,7 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
     let function = editor.function;
     let (flow, work) = (OnceCell::new(), OnceCell::new());
     let mut budget = None;
-    let mut prepared: FxHashMap<(Value, bool, Block), Divisor> = FxHashMap::default();
+    let mut prepared: FxHashMap<(Value, bool, Value), Divisor> = FxHashMap::default();
     for (value, data) in function.values.iter_enumerated() {
         let Op::Binary(kind @ (Binary::Divide { signed } | Binary::Remainder { signed }), _) =
             data.op
@@ -52,7 +52,7 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
             flow.loops.around(block).take_while(|&id| !is_inside(id, divisor)).collect();
         let Some(&outermost) = invariant_in.last() else { continue };
         let mut repeating = invariant_in.iter().filter(|&&id| is_inside(id, dividend));
-        if repeating.all(|&id| strides_by_grid(function, flow, id)) {
+        if repeating.all(|&id| strides_by_grid(function, flow.loops[id].header)) {
             if is_inside(outermost, dividend) {
                 job.missed("Seldom", Some(value), "this division stays: a loop that strides by the grid often runs once; divide by a constant or a power of two if you can");
             }
@@ -64,13 +64,10 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
             job.missed("Small", Some(value), "this division stays: it is too small a share of the work to be worth two registers");
             continue;
         }
-        let Some(before) = flow.dominators.idom(flow.loops[outermost].header) else { continue };
-        let header = flow.loops[outermost].header;
-        let is_outside = flow.loops.around(before).all(|id| flow.loops.contains(id, header));
-        if !is_outside || !matches!(function[function.terminator(before)].op, Op::Branch { .. }) {
+        let Some(before) = function.place_before(flow, outermost) else {
             job.missed("NoRoom", Some(value), "this division stays: its loop directly follows another, which would have to compute the reciprocal");
             continue;
-        }
+        };
         let budget = budget.get_or_insert_with(|| Budget::of(function, job));
         let words = match data.ty {
             _ if prepared.contains_key(&(divisor, signed, before)) => 0,
@@ -88,9 +85,9 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
 
         editor.step("Multiplied", Some(value), "divided by an invariant with a multiplication");
         editor.edits(cap);
-        let by = *prepared.entry((divisor, signed, before)).or_insert_with(|| {
-            prepare(&mut editor.before(function.terminator(before)), divisor, signed)
-        });
+        let by = *prepared
+            .entry((divisor, signed, before))
+            .or_insert_with(|| prepare(&mut editor.before(before), divisor, signed));
         let mut code = editor.before(value);
         // It is read several times, and must be the same each time.
         let dividend = code.make(Recipe::Freeze(dividend));
@@ -113,30 +110,6 @@ fn static_work(function: &Function, flow: &Flow) -> f64 {
         range.len() as f64 * static_runs(flow.loops.depth(block))
     };
     function.blocks.iter_enumerated().map(work).sum()
-}
-
-/// Whether a counter of the loop moves by a multiple of the grid's size.
-fn strides_by_grid(function: &Function, flow: &Flow, id: Loop) -> bool {
-    let steps = function.phis(flow.loops[id].header).flat_map(|phi| {
-        let sums = function[phi].operands.iter().map(|&next| &function[next]);
-        sums.filter(move |next| {
-            matches!(next.op, Op::Binary(Binary::Add, _)) && next.operands.contains(&phi)
-        })
-    });
-    let mut traced: Vec<Value> = steps.flat_map(|next| &next.operands).copied().collect();
-    for index in 0..MAX_TRACED {
-        let Some(&value) = traced.get(index) else { break };
-        if function.behaviour(value).is_grid_size {
-            return true;
-        }
-        if matches!(
-            function[value].op,
-            Op::Binary(Binary::Multiply | Binary::ShiftLeft, _) | Op::Extend { .. } | Op::Truncate
-        ) {
-            traced.extend(&function[value].operands);
-        }
-    }
-    false
 }
 
 fn magnitude(code: &mut Builder, number: Value, signed: bool) -> Value {

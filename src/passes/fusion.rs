@@ -92,6 +92,29 @@ pub fn strained_sums(function: &Function, fuses_all: bool) -> usize {
         .count()
 }
 
+/// Whether a loop's body can be copied, and the copies laid end to end, with no pin: no product
+/// that may fuse crosses its bounds or its back edge.
+pub fn is_sealed(function: &Function, users: &Users, body: &[Block], fuses_all: bool) -> bool {
+    let is_inside = |value: Value| function[value].block.is_some_and(|block| body.contains(&block));
+    let stays = |&user: &Value| {
+        is_inside(user)
+            && !matches!(function[user].op, Op::Phi(_) | Op::Compute(Computation::FloatExact))
+    };
+    body.iter().flat_map(|&block| function.instructions(block)).all(|value| {
+        match function[value].op {
+            Op::Compute(Computation::FloatAdd) => {
+                products_of(function, value, fuses_all).into_iter().all(is_inside)
+            }
+            Op::Compute(Computation::FloatMultiply)
+                if fuses_all || function[value].math.may_contract =>
+            {
+                users[value].iter().all(stays)
+            }
+            _ => true,
+        }
+    })
+}
+
 fn is(function: &Function, value: Value, kind: Computation) -> bool {
     function[value].op == Op::Compute(kind)
 }

@@ -50,6 +50,10 @@ impl Job<'_> {
         self.code.diagnose(&format!("heddle: in '{}': {problem}", self.code.name()), false);
     }
 
+    pub fn are_scoped_apart(&self, a: Value, b: Value) -> bool {
+        self.code.are_scoped_apart(a, b)
+    }
+
     /// Makes a copy of the function. It is deleted after the pass, unless an edit adopts it.
     pub fn start_trial(&mut self) -> Option<Trial> {
         self.code.start_trial()

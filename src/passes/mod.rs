@@ -9,6 +9,7 @@ mod fusion;
 mod guards;
 pub mod ir_stage;
 pub mod machine_stage;
+mod memory;
 pub mod panics;
 pub mod pipeline;
 mod pressure;
@@ -54,6 +55,16 @@ table::passes! {
     "video", Ir, Optional, [video], video::run, [];
     /// Divides by a loop's invariant divisor with a multiplication.
     "division", Ir, Optional, [division], division::run, [];
+    /// Sends loads through the read-only path where nothing writes their memory.
+    "read-only", Ir, Optional, [read_only], memory::read_only::run, [];
+    /// Gives a loop a fast version, for when its arrays are apart or aligned.
+    "versioning", Ir, Optional, [version_overlap, version_alignment], memory::versioning::run, [];
+    /// Runs several trips of a strided loop at a time.
+    "unroll-strided", Ir, Optional, [unroll_strided], memory::strided::run, [];
+    /// Issues a loop's load one trip ahead.
+    "load-ahead", Ir, Optional, [load_ahead], memory::ahead::run, [];
+    /// Issues a load in an earlier block that always runs with its own.
+    "load-early", Ir, Optional, [load_early], memory::early::run, [];
     /// Gives each `atomicrmw` its order, by fences.
     "atomic-fences", Ir, Required, [atomic_fences], guards::atomics::add_fences, [];
     /// Keeps narrow indices that wrap round from being taken apart.

@@ -97,6 +97,11 @@ impl Budget {
         Some(edits)
     }
 
+    /// The same, for registers that are free again before the next change needs any.
+    pub fn spend_briefly(&mut self, words: u32) -> Option<Vec<Edit>> {
+        self.spend(words).inspect(|_| self.spent -= words)
+    }
+
     /// The end of a missed remark.
     pub fn shortage(&self) -> String {
         let remedy = match self.keeper {

@@ -17,7 +17,7 @@ use super::snapshot::Objects;
 use super::vocabulary::{self};
 use crate::gpu::Level;
 use crate::graph::Block;
-use crate::ir::{Edit, Jump, Mechanism, Sweep, Trial, Value};
+use crate::ir::{Edit, Jump, Mechanism, RunAhead, Sweep, Trial, Value};
 use crate::llvm::bridge;
 use crate::llvm::handle::FunctionHandle;
 
@@ -83,6 +83,11 @@ impl Applier<'_> {
         current
     }
 
+    /// For the shim, which takes lists as numbers.
+    fn addresses(&self, values: &[Value]) -> Vec<usize> {
+        values.iter().map(|&value| self.operand(value) as usize).collect()
+    }
+
     unsafe fn edit(&mut self, edit: &Edit, trial: &dyn Fn(Trial) -> *mut bridge::Function) {
         // SAFETY: the edit names live values, and instructions where it needs them.
         unsafe {
@@ -136,8 +141,39 @@ impl Applier<'_> {
                 }
                 Edit::ClearIfUnused(_) => {}
                 Edit::CloneLoop { header, condition } => {
-                    bridge::clone_loop(block(header).cast(), self.operand(condition).cast());
+                    let places =
+                        bridge::clone_loop(block(header).cast(), self.operand(condition).cast());
+                    self.values.extend(places.map(|address| address as LLVMValueRef));
                 }
+                Edit::RunAhead(RunAhead {
+                    header,
+                    copies,
+                    tests,
+                    next,
+                    signed,
+                    limit,
+                    ref early,
+                }) => {
+                    let [next, limit] = [next, limit].map(|value| self.operand(value).cast());
+                    let (tests, early) = (self.addresses(&tests), self.addresses(early));
+                    bridge::run_ahead(
+                        block(header).cast(),
+                        copies,
+                        &tests,
+                        next,
+                        signed,
+                        limit,
+                        &early,
+                    );
+                }
+                Edit::Move { ref instructions, before } => {
+                    bridge::move_before(&self.addresses(instructions), self.values[before].cast());
+                }
+                Edit::LoadAhead { before, latch, ref chain } => {
+                    let [before, latch] = [before, latch].map(|value| self.values[value].cast());
+                    bridge::load_ahead(before, latch, &self.addresses(chain));
+                }
+                Edit::MarkInvariant(load) => bridge::mark_invariant(self.values[load].cast()),
                 Edit::Sweep(ref sweep) => self.sweep(sweep),
                 Edit::Unroll(ref loops) => {
                     let (headers, counts): (Vec<usize>, Vec<u32>) = loops

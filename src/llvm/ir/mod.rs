@@ -19,7 +19,7 @@ use inkwell::attributes::AttributeLoc;
 use super::bridge;
 use super::handle::{FunctionHandle, is_nvptx};
 use crate::gpu::sm_number;
-use crate::ir::{Edit, Function, Names, Remark, Trial};
+use crate::ir::{Edit, Function, Names, Remark, Trial, Value};
 use crate::passes::{Code, RemarkKind, Target};
 use snapshot::Objects;
 
@@ -154,6 +154,15 @@ impl Code for LlvmCode<'_> {
     fn names(&self, snapshot: &Function) -> Names {
         // SAFETY: the objects are current.
         unsafe { self.body.objects.as_ref().expect("names follow a snapshot").names(snapshot) }
+    }
+
+    fn are_scoped_apart(&self, a: Value, b: Value) -> bool {
+        let values = &self.body.objects.as_ref().expect("questions follow a snapshot").values;
+        // SAFETY: the objects are current, and each is checked to be an instruction.
+        unsafe {
+            let [a, b] = [a, b].map(|value| llvm_sys::core::LLVMIsAInstruction(values[value]));
+            !a.is_null() && !b.is_null() && bridge::are_scoped_apart(a.cast(), b.cast())
+        }
     }
 
     fn apply(&mut self, edits: &[Edit]) {

@@ -97,6 +97,10 @@ pub fn take(handle: FunctionHandle) -> (ir::Function, Objects) {
             .or_else(|| handle.string_attribute("denormal-fp-math")))
         .is_some_and(|mode| mode.starts_with("preserve-sign")),
         layouts: (0..parameters).map(layout).collect(),
+        restricted: (0..parameters)
+            .filter(|&index| handle.has_attribute(AttributeLoc::Param(index), "noalias"))
+            .map(Value::from_raw)
+            .collect(),
         has_odd_signature: bridge::has_odd_signature(handle.for_shim()),
         variables: reader.objects.variables.iter().map(describe).collect(),
     };
@@ -288,6 +292,7 @@ impl Reader<'_> {
                     targets: self.targets(instruction),
                     cases: facts.cases,
                     loop_must_progress: facts.loop_must_progress,
+                    has_fixed_unrolling: facts.has_fixed_unrolling,
                 },
                 LLVMRet => Op::Return,
                 _ => Op::Other,

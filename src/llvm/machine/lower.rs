@@ -41,12 +41,13 @@ pub struct Lowered {
     pub instruction_count: u32,
 }
 
-pub fn lower(view: &MachineView) -> Lowered {
+pub fn lower(view: &MachineView, reads_asm_accesses: bool) -> Lowered {
     let raw = view.snapshot();
     let handle = FunctionHandle::new(view.ir_function());
     let mut lowering = Lowering {
         view,
         in_kernel: handle.is_kernel(),
+        reads_asm_accesses,
         blocks: raw.blocks.iter().enumerate().map(|(i, b)| (b.number, Block::new(i))).collect(),
         opcodes: FxHashMap::default(),
         operations: FxHashMap::default(),
@@ -136,6 +137,7 @@ fn address(raw: &RawInstruction) -> Option<Address> {
 struct Lowering<'a> {
     view: &'a MachineView,
     in_kernel: bool,
+    reads_asm_accesses: bool,
     /// By LLVM's number, which has gaps.
     blocks: BTreeMap<i64, Block>,
     /// Names and mnemonics.
@@ -163,6 +165,7 @@ impl Lowering<'_> {
             text: if raw.assembly.is_empty() { mnemonic } else { &raw.assembly },
             space: raw.has_memory_operand.then(|| Space::from_number(raw.address_space)),
             is_ordered: raw.is_ordered,
+            reads_asm_accesses: self.reads_asm_accesses,
             is_terminator: raw.is_terminator,
             in_kernel: self.in_kernel,
             results: instruction.defs.len(),

@@ -44,7 +44,7 @@ fn plan(
     if options.is_none() && !is_profiled {
         return Ok(None);
     }
-    let mut lowered = lower::lower(view);
+    let mut lowered = lower::lower(view, options.as_ref().is_some_and(|set| set.asm_accesses));
     lowered.function.hint = session.hints.get(&lowered.function.name).copied();
     let aliases = Aliases::new(view, &lowered.sources);
     let change = match &options {

@@ -59,7 +59,12 @@ pub fn program(seed: u64) -> Program {
         let op = if targets.is_empty() {
             Op::Return
         } else {
-            Op::Branch { targets, cases: vec![], loop_must_progress: false }
+            Op::Branch {
+                targets,
+                cases: vec![],
+                loop_must_progress: false,
+                has_fixed_unrolling: false,
+            }
         };
         builder.push(op, Type::Void, &condition);
         scopes[block].clone_from(&builder.scope);
@@ -87,6 +92,7 @@ pub fn program(seed: u64) -> Program {
         layouts: vec![],
         bounds: Default::default(),
         flushes_to_zero: false,
+        restricted: vec![],
         has_odd_signature: false,
     };
     Program { function, loop_ends }

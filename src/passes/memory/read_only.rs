@@ -1,0 +1,163 @@
+//! Sends a kernel's loads through the read-only path, where no thread writes their memory during the launch.
+//!
+//! Every write of the kernel must be apart from the load: in another space, by a `noalias` parameter,
+//! or by the alias scopes that inlining left. A scope speaks of one call in one thread. It counts only
+//! if that call runs once, and if threads never wait for each other, so that another's write would be a race.
+
+use rustc_hash::FxHashSet;
+
+use crate::gpu::Space;
+use crate::gpu::calls::MemoryCall;
+use crate::graph::Flow;
+use crate::ir::{Edit, Editor, Function, Op, Passing, Place, Value, spaces};
+use crate::options::limits;
+use crate::passes::ir_stage::Job;
+use crate::passes::registers::Budget;
+
+const SCOPE: &str = "llvm.experimental.noalias.scope.decl";
+const WRITTEN: &str = "loads stay off the read-only path, since this may write what they read; mark the kernel's pointers __restrict__";
+/// How many phis and selects are followed to find a pointer's object.
+const MAX_TRACED: usize = 16;
+
+/// The registers that ptxas may spend on such loads, once it is free to issue them early.
+const EARLY_WORDS: u32 = 2;
+
+/// What a pointer may be based on: parameters, variables, and pointers within parameters. None if anything else.
+type Objects = Option<Vec<Value>>;
+
+/// What a kernel does that may change global memory.
+#[derive(Default)]
+struct Effects {
+    /// Each instruction, with its pointer.
+    writes: Vec<(Value, Value)>,
+    has_cooperation: bool,
+}
+
+pub fn run(editor: &mut Editor, job: &mut Job) {
+    let function = editor.function;
+    if !function.is_kernel {
+        return;
+    }
+    let spaces = spaces(function);
+    let is_candidate = |&load: &Value| {
+        matches!(function[load].op, Op::Load(access) if !access.is_ordered && !access.is_invariant)
+            && spaces[function[load].operands[0]] == Space::Global
+    };
+    let loads: Vec<Value> = function.values.indices().filter(is_candidate).collect();
+    let Some(Effects { mut writes, has_cooperation }) = effects(function) else { return };
+    writes.retain(|&(_, pointer)| matches!(spaces[pointer], Space::Global | Space::Generic));
+    if loads.len() * writes.len() > limits::ALIAS_QUESTIONS {
+        return job.missed(
+            "TooLarge",
+            None,
+            "the kernel has too many loads and stores to tell which are apart",
+        );
+    }
+    let trusts_scopes = !has_cooperation && scopes_open_once(function);
+    let written: Vec<Objects> =
+        writes.iter().map(|&(_, pointer)| objects(function, pointer)).collect();
+    let (mut obstacle, mut budget) = (None, None);
+    for load in loads {
+        let read = objects(function, function[load].operands[0]);
+        let may_overlap = |&index: &usize| {
+            !(are_restricted(function, &read, &written[index])
+                || trusts_scopes && job.are_scoped_apart(load, writes[index].0))
+        };
+        if let Some(index) = (0..writes.len()).find(may_overlap) {
+            if read != written[index] {
+                obstacle.get_or_insert(writes[index].0);
+            }
+            continue;
+        }
+        // LLVM finds the loads of a `noalias` parameter by itself, only later.
+        let is_news =
+            !matches!(read.as_deref(), Some([only]) if function.restricted.contains(only));
+        let budget = budget.get_or_insert_with(|| Budget::of(function, job));
+        let Some(cap) = budget.spend_briefly(if is_news { EARLY_WORDS } else { 0 }) else {
+            let message =
+                format!("a load stays off the read-only path, since {}", budget.shortage());
+            job.missed("Registers", Some(load), message);
+            continue;
+        };
+        editor.step("ReadOnly", Some(load), "found that nothing writes what a load reads");
+        editor.edits(cap);
+        editor.edit(Edit::MarkInvariant(load));
+    }
+    if obstacle.is_some() {
+        job.missed("Written", obstacle, WRITTEN);
+    }
+}
+
+/// None if it may write anywhere, or may come to see what another kernel or the host has written.
+fn effects(function: &Function) -> Option<Effects> {
+    let (mut effects, users) = (Effects::default(), function.users());
+    for (value, data) in function.values.iter_enumerated() {
+        match &data.op {
+            Op::Load(access) if access.is_ordered => return None,
+            Op::Store(_) => effects.writes.push((value, data.operands[1])),
+            // An atomic whose result nothing reads tells its thread nothing.
+            Op::Atomic(Some(_)) if users[value].is_empty() => {
+                effects.writes.push((value, data.operands[0]))
+            }
+            Op::Call(call) => match call.behaviour.memory {
+                Some(MemoryCall::Lifetime) => {}
+                Some(_) if !function.is_volatile_call(value) => {
+                    effects.writes.push((value, data.operands[0]))
+                }
+                None if call.behaviour.waits.is_some() => effects.has_cooperation = true,
+                None if function.calls(value, SCOPE) || function.calls(value, "llvm.assume") => {}
+                None if !data.has_side_effects && !call.behaviour.hides_accesses => {
+                    effects.has_cooperation |= call.is_convergent
+                }
+                _ => return None,
+            },
+            Op::Atomic(_) | Op::NextArgument => return None,
+            _ => {}
+        }
+    }
+    Some(effects)
+}
+
+fn scopes_open_once(function: &Function) -> bool {
+    let mut openings =
+        function.values.indices().filter(|&value| function.calls(value, SCOPE)).peekable();
+    if openings.peek().is_none() {
+        return false;
+    }
+    let flow = Flow::compute(&function.cfg);
+    openings
+        .filter_map(|value| function[value].block)
+        .all(|block| flow.loops.depth(block) == 0 && flow.acyclic.cycle_of(block).is_none())
+}
+
+/// Whether two sets of objects have none in common, and of each two, nothing else may reach one.
+fn are_restricted(function: &Function, a: &Objects, b: &Objects) -> bool {
+    let are_apart =
+        |a, b| a != b && (function.restricted.contains(a) || function.restricted.contains(b));
+    let (Some(a), Some(b)) = (a, b) else { return false };
+    a.iter().all(|a| b.iter().all(|b| are_apart(a, b)))
+}
+
+fn objects(function: &Function, pointer: Value) -> Objects {
+    let (mut pending, mut seen, mut found) = (vec![pointer], FxHashSet::default(), vec![]);
+    while let Some(pointer) = pending.pop() {
+        let base = Place::of(function, pointer).base;
+        if !seen.insert(base) {
+            continue;
+        }
+        let data = &function[base];
+        let is_from_host = || {
+            function[Place::of(function, data.operands[0]).base].op
+                == Op::Argument(Passing::ReadOnlyCopy)
+        };
+        match data.op {
+            _ if seen.len() > MAX_TRACED => return None,
+            Op::Phi(_) => pending.extend(&data.operands),
+            Op::Select => pending.extend(&data.operands[1..]),
+            Op::Argument(_) | Op::Address(_) => found.push(base),
+            Op::Load(_) if is_from_host() => found.push(base),
+            _ => return None,
+        }
+    }
+    Some(found)
+}

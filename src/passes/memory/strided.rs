@@ -1,0 +1,124 @@
+//! Unrolls a strided loop, so that the loads of several trips are in flight together.
+//!
+//! LLVM would divide to count the trips, and thinks that too expensive. Here a loop of several trips
+//! runs first, while the last of them is still below the bound, and the original does what remains. So
+//! a short loop pays only for a comparison, no load goes past the end, and every sum keeps its order.
+
+use super::counted::{Counted, counted_loops};
+use super::ranges::Ranges;
+use super::slice::{Slice, is_phi_of};
+use super::survey::{Survey, Touch};
+use crate::gpu::WARP;
+use crate::ir::{Binary, Edit, Editor, Op, Relation, RunAhead, Type, Value, strides_by_grid};
+use crate::passes::ir_stage::Job;
+use crate::passes::registers::Budget;
+
+const MAX_COPIES: u32 = 8;
+/// Where the step is not known, it is mostly a block's size, and the trips are few.
+const MAX_COPIES_OF_UNKNOWN_STEP: u32 = 4;
+/// The words that a thread has in flight. ptxas keeps no more within 32 registers.
+const WORDS_IN_FLIGHT: u32 = 16;
+const MAX_INSTRUCTIONS: u32 = 256;
+/// Up to here, the steps of all the copies together cannot overflow.
+const MAX_STEP: i64 = 1 << 27;
+
+const OVERLAP: &str = "this loop stays rolled, since its next loads must wait for this store; mark the pointers __restrict__";
+
+pub fn run(editor: &mut Editor, job: &mut Job) {
+    let function = editor.function;
+    let Some(survey) = Survey::of_loops(function) else { return };
+    let mut budget = None;
+    for counted in counted_loops(&survey, job.target.fuses_all) {
+        let loads = counted.touches.iter().filter(|touch| touch.is_slow_load());
+        let words = loads.map(Touch::words).fold(0, u32::saturating_add);
+        let Some(copies) = copies(&counted, words) else { continue };
+        let mut ranges = Ranges::new(&counted, copies);
+        let early = match early_loads(&counted, &mut ranges) {
+            Ok(early) => early,
+            Err(store) => {
+                job.missed("Overlap", Some(store), OVERLAP);
+                continue;
+            }
+        };
+        let at = Some(function.terminator(counted.header()));
+        let budget = budget.get_or_insert_with(|| Budget::of(function, job));
+        let Some(cap) = budget.spend_briefly((copies - 1) * words) else {
+            job.missed(
+                "Registers",
+                at,
+                format!("this loop stays rolled, since {}", budget.shortage()),
+            );
+            continue;
+        };
+        editor.step("Unrolled", at, format!("ran {copies} trips of a strided loop at a time"));
+        editor.edits(cap);
+        unroll(editor, &counted, copies, &ranges, early);
+    }
+}
+
+/// How many trips to run at a time, if several.
+fn copies(counted: &Counted, words: u32) -> Option<u32> {
+    let (function, header) = (counted.survey.function, counted.header());
+    let most = match function.integer(counted.step) {
+        None => MAX_COPIES_OF_UNKNOWN_STEP,
+        Some(step) if (2..=WARP.into()).contains(&step) => MAX_COPIES,
+        // LLVM has judged a step of 1. A block's stride makes few trips, and ptxas runs four of those at a time.
+        Some(_) => return None,
+    };
+    // In one block, LLVM would reorder such sums.
+    let may_be_reordered = |value: Value| {
+        function[value].math.may_reassociate
+            && matches!(function[value].ty.scalar(), Type::Float(_))
+    };
+    let branch = &function[function.terminator(header)];
+    let may_unroll = counted.body.len() == 1
+        && matches!(counted.relation, Relation::Less { .. })
+        && matches!(branch.op, Op::Branch { has_fixed_unrolling: false, .. })
+        && !function.instructions(header).any(may_be_reordered)
+        && !strides_by_grid(function, header);
+    let fitting = MAX_INSTRUCTIONS / function.blocks[header].len() as u32;
+    let copies = 1 << most.min(WORDS_IN_FLIGHT.checked_div(words)?).min(fitting).checked_ilog2()?;
+    let is_reached = counted.constant_trips().is_none_or(|trips| trips >= i64::from(copies));
+    (may_unroll && copies > 1 && is_reached).then_some(copies)
+}
+
+/// What must run ahead of the stores of earlier trips, or else a store that forbids that.
+fn early_loads(counted: &Counted, ranges: &mut Ranges) -> Result<Slice, Value> {
+    let (function, header) = (counted.survey.function, counted.header());
+    let is_late = |value| !counted.is_invariant(value) && !is_phi_of(function, header, value);
+    let mut early = Slice::default();
+    for load in counted.touches.iter().filter(|touch| touch.is_slow_load()) {
+        let stores: Vec<&Touch> =
+            counted.touches.iter().filter(|other| load.may_conflict(other)).collect();
+        let Some(store) = stores.first() else { continue };
+        let may_pass = ranges.part(load, &stores)
+            && early.take_load(function, load.at, &is_late)
+            && early.take_counters(function, &Slice::default(), [header; 2], &is_late);
+        if !may_pass {
+            return Err(ranges.obstacle.unwrap_or(store.at));
+        }
+    }
+    Ok(early)
+}
+
+fn unroll(editor: &mut Editor, counted: &Counted, copies: u32, ranges: &Ranges, early: Slice) {
+    let mut code = editor.before(counted.before);
+    let below = Relation::Less { signed: false };
+    let reach = code.binary_with(Binary::Multiply, counted.step, i64::from(copies) - 1);
+    let distance = code.binary(Binary::Sub, counted.bound, counted.start);
+    let is_long = code.compare(below, reach, distance);
+    let largest = code.integer(code.type_of(reach), MAX_STEP);
+    let mut conditions = ranges.test(&mut code);
+    conditions.push(code.compare(below, counted.step, largest));
+    conditions.push(code.compare(counted.relation, counted.start, counted.bound));
+    let ahead = RunAhead {
+        header: counted.header(),
+        copies,
+        tests: [code.all(&[is_long]), code.all(&conditions)],
+        next: counted.next,
+        signed: counted.relation != below,
+        limit: code.binary(Binary::Sub, counted.bound, reach),
+        early: early.0,
+    };
+    editor.edit(Edit::RunAhead(ahead));
+}
