@@ -115,6 +115,11 @@ pub fn is_sealed(function: &Function, users: &Users, body: &[Block], fuses_all: 
     })
 }
 
+/// Whether a product goes round a loop, so that its fusion depends on how ptxas unrolls that.
+pub fn carries_product(function: &Function, header: Block, fuses_all: bool) -> bool {
+    function.phis(header).any(|phi| !products_of(function, phi, fuses_all).is_empty())
+}
+
 fn is(function: &Function, value: Value, kind: Computation) -> bool {
     function[value].op == Op::Compute(kind)
 }

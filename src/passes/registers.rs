@@ -102,6 +102,13 @@ impl Budget {
         self.spend(words).inspect(|_| self.spent -= words)
     }
 
+    /// The same, for a gain that is worth a cap even on a function that may have been above it.
+    pub fn buy(&mut self, words: u32) -> Option<Vec<Edit>> {
+        let needed = self.before.saturating_add(self.spent + words);
+        let capped = self.holds(needed, 0).then(|| self.cap(needed).into_iter().collect());
+        self.spend_briefly(words).or(capped)
+    }
+
     /// The end of a missed remark.
     pub fn shortage(&self) -> String {
         let remedy = match self.keeper {

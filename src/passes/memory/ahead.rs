@@ -44,7 +44,7 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
         rotation.plan(job);
         let Some(at) = rotation.loads.first().map(|load| load.at) else { continue };
         let budget = budget.get_or_insert_with(|| Budget::of(function, job));
-        let Some(cap) = budget.spend_briefly(rotation.words()) else {
+        let Some(cap) = budget.buy(rotation.words()) else {
             let message = format!("a load is not issued a trip ahead, since {}", budget.shortage());
             job.missed("Registers", Some(at), message);
             continue;
@@ -67,7 +67,7 @@ impl Rotation<'_> {
             || conducts.iter().any(|(_, conduct)| matches!(conduct, Conduct::Ordered))
             || strides_by_grid(function, header)
             || !self.advance.take(function, branch.operands[0], &is_late)
-            || !fusion::is_sealed(function, &survey.users, self.body, job.target.fuses_all)
+            || fusion::carries_product(function, header, job.target.fuses_all)
         {
             return;
         }
@@ -87,7 +87,7 @@ impl Rotation<'_> {
             if !is_fit {
                 continue;
             }
-            match conducts.iter().find(|(_, other)| !load.may_pass(other)) {
+            match conducts.iter().find(|(_, other)| !survey.may_pass(load, other)) {
                 Some(&(write, _)) => job.missed("Written", Some(write), WRITTEN),
                 None => {
                     (self.chain, self.advance) = (chain, advance);

@@ -27,7 +27,8 @@ pub fn find(counted: &Counted, ranges: &mut Ranges) -> Vec<Cell> {
         by_home.into_values().filter_map(|touches| Cell::new(counted, touches)).collect();
     cells.retain(|cell| {
         let conflicts = |other: &&Touch| {
-            !cell.holds(other.at) && cell.touches.iter().any(|touch| touch.may_conflict(other))
+            !cell.holds(other.at)
+                && cell.touches.iter().any(|touch| counted.survey.may_conflict(touch, other))
         };
         let (model, others): (_, Vec<_>) =
             (&cell.touches[0], counted.touches.iter().filter(conflicts).collect());

@@ -153,7 +153,7 @@ fn touches(survey: &Survey, body: &[Block]) -> Option<Vec<Touch>> {
         match survey.conduct(at) {
             Conduct::Harmless => {}
             Conduct::Plain(touch) => touches.push(touch),
-            Conduct::Update | Conduct::Ordered => return None,
+            Conduct::Lifetime | Conduct::Update | Conduct::Ordered => return None,
         }
     }
     Some(touches)

@@ -91,7 +91,7 @@ impl<'a> Mover<'a> {
             if let Conduct::Plain(load) = &conduct
                 && load.is_slow_load()
                 && words.saturating_add(load.words()) <= MAX_WORDS
-                && conducts.iter().all(|other| load.may_pass(other))
+                && conducts.iter().all(|other| self.survey.may_pass(load, other))
                 && slice.take_load(function, at, &is_late)
             {
                 words += load.words();

@@ -23,7 +23,9 @@ pub fn find(counted: &Counted, ranges: &mut Ranges, touches: &mut [Touch]) -> Ve
     for touches in touches.chunk_by_mut(|a, b| function[a.at].block == function[b.at].block) {
         let blocks_a_load = |store: &Touch| {
             store.is_store
-                && touches.iter().any(|load| load.is_slow_load() && load.may_conflict(store))
+                && touches
+                    .iter()
+                    .any(|load| load.is_slow_load() && counted.survey.may_conflict(load, store))
         };
         let Some(first) = touches.iter().position(blocks_a_load) else { continue };
         let mut lift = Lift { store: touches[first].at, slice: Slice::default(), loads: vec![] };
@@ -31,8 +33,10 @@ pub fn find(counted: &Counted, ranges: &mut Ranges, touches: &mut [Touch]) -> Ve
             function[value].block == function[lift.store].block && value > lift.store
         };
         for (index, load) in touches.iter().enumerate().skip(first) {
-            let stores: Vec<&Touch> =
-                touches[first..index].iter().filter(|store| load.may_conflict(store)).collect();
+            let stores: Vec<&Touch> = touches[first..index]
+                .iter()
+                .filter(|store| counted.survey.may_conflict(load, store))
+                .collect();
             let mut slice = lift.slice.clone();
             // ptxas can tell kin apart by itself.
             if load.is_slow_load()

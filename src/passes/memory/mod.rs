@@ -6,6 +6,7 @@ mod cells;
 mod counted;
 pub mod early;
 mod lifting;
+mod objects;
 mod polynomial;
 mod ranges;
 pub mod read_only;

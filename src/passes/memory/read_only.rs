@@ -4,26 +4,20 @@
 //! or by the alias scopes that inlining left. A scope speaks of one call in one thread. It counts only
 //! if that call runs once, and if threads never wait for each other, so that another's write would be a race.
 
-use rustc_hash::FxHashSet;
-
+use super::objects::{Objects, are_restricted, objects};
+use super::survey::is_arithmetic_call;
 use crate::gpu::Space;
 use crate::gpu::calls::MemoryCall;
 use crate::graph::Flow;
-use crate::ir::{Edit, Editor, Function, Op, Passing, Place, Value, spaces};
+use crate::ir::{Edit, Editor, Function, Op, Value, spaces};
 use crate::options::limits;
 use crate::passes::ir_stage::Job;
 use crate::passes::registers::Budget;
 
 const SCOPE: &str = "llvm.experimental.noalias.scope.decl";
 const WRITTEN: &str = "loads stay off the read-only path, since this may write what they read; mark the kernel's pointers __restrict__";
-/// How many phis and selects are followed to find a pointer's object.
-const MAX_TRACED: usize = 16;
-
 /// The registers that ptxas may spend on such loads, once it is free to issue them early.
 const EARLY_WORDS: u32 = 2;
-
-/// What a pointer may be based on: parameters, variables, and pointers within parameters. None if anything else.
-type Objects = Option<Vec<Value>>;
 
 /// What a kernel does that may change global memory.
 #[derive(Default)]
@@ -106,6 +100,7 @@ fn effects(function: &Function) -> Option<Effects> {
                 }
                 None if call.behaviour.waits.is_some() => effects.has_cooperation = true,
                 None if function.calls(value, SCOPE) || function.calls(value, "llvm.assume") => {}
+                None if is_arithmetic_call(function, value) => {}
                 None if !data.has_side_effects && !call.behaviour.hides_accesses => {
                     effects.has_cooperation |= call.is_convergent
                 }
@@ -128,36 +123,4 @@ fn scopes_open_once(function: &Function) -> bool {
     openings
         .filter_map(|value| function[value].block)
         .all(|block| flow.loops.depth(block) == 0 && flow.acyclic.cycle_of(block).is_none())
-}
-
-/// Whether two sets of objects have none in common, and of each two, nothing else may reach one.
-fn are_restricted(function: &Function, a: &Objects, b: &Objects) -> bool {
-    let are_apart =
-        |a, b| a != b && (function.restricted.contains(a) || function.restricted.contains(b));
-    let (Some(a), Some(b)) = (a, b) else { return false };
-    a.iter().all(|a| b.iter().all(|b| are_apart(a, b)))
-}
-
-fn objects(function: &Function, pointer: Value) -> Objects {
-    let (mut pending, mut seen, mut found) = (vec![pointer], FxHashSet::default(), vec![]);
-    while let Some(pointer) = pending.pop() {
-        let base = Place::of(function, pointer).base;
-        if !seen.insert(base) {
-            continue;
-        }
-        let data = &function[base];
-        let is_from_host = || {
-            function[Place::of(function, data.operands[0]).base].op
-                == Op::Argument(Passing::ReadOnlyCopy)
-        };
-        match data.op {
-            _ if seen.len() > MAX_TRACED => return None,
-            Op::Phi(_) => pending.extend(&data.operands),
-            Op::Select => pending.extend(&data.operands[1..]),
-            Op::Argument(_) | Op::Address(_) => found.push(base),
-            Op::Load(_) if is_from_host() => found.push(base),
-            _ => return None,
-        }
-    }
-    Some(found)
 }

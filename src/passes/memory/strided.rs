@@ -88,8 +88,11 @@ fn early_loads(counted: &Counted, ranges: &mut Ranges) -> Result<Slice, Value> {
     let is_late = |value| !counted.is_invariant(value) && !is_phi_of(function, header, value);
     let mut early = Slice::default();
     for load in counted.touches.iter().filter(|touch| touch.is_slow_load()) {
-        let stores: Vec<&Touch> =
-            counted.touches.iter().filter(|other| load.may_conflict(other)).collect();
+        let stores: Vec<&Touch> = counted
+            .touches
+            .iter()
+            .filter(|other| counted.survey.may_conflict(load, other))
+            .collect();
         let Some(store) = stores.first() else { continue };
         let may_pass = ranges.part(load, &stores)
             && early.take_load(function, load.at, &is_late)

@@ -2,7 +2,9 @@
 
 use index_vec::IndexVec;
 
-use crate::gpu::{Space, asm};
+use super::objects::{are_restricted, objects};
+use crate::gpu::calls::MemoryCall;
+use crate::gpu::{Effect, Space, asm};
 use crate::graph::{Block, Flow, Loop};
 use crate::ir::{Access, Callee, Function, Op, Type, Users, Value, spaces};
 use crate::options::limits;
@@ -30,6 +32,8 @@ pub enum Conduct {
     /// It may be copied, and any access may pass it.
     Harmless,
     Plain(Touch),
+    /// The start or the end of a stack slot's life.
+    Lifetime,
     /// An `atomicrmw`.
     Update,
     /// A barrier, a fence, a volatile access, anything that threads do together, or anything unknown.
@@ -42,27 +46,9 @@ impl Touch {
         !self.is_store && matches!(self.space, Space::Global | Space::Generic)
     }
 
-    /// Whether the order of the two may matter, for all that their kinds say.
-    pub fn may_conflict(&self, other: &Touch) -> bool {
-        (self.is_store || other.is_store)
-            && self.space.overlaps(other.space)
-            && !self.access.is_invariant
-            && !other.access.is_invariant
-    }
-
     /// The registers that its value takes.
     pub fn words(&self) -> u32 {
         self.access.bytes.div_ceil(4).try_into().unwrap_or(u32::MAX)
-    }
-
-    /// Whether this load may run before an instruction that it followed.
-    pub fn may_pass(&self, other: &Conduct) -> bool {
-        match other {
-            Conduct::Harmless => true,
-            Conduct::Plain(other) => !self.may_conflict(other),
-            Conduct::Update => self.access.is_invariant,
-            Conduct::Ordered => false,
-        }
     }
 }
 
@@ -118,6 +104,27 @@ impl<'a> Survey<'a> {
         blocks.iter().flat_map(|&block| self.function.instructions(block))
     }
 
+    /// Whether the order of two accesses may matter, for all that is known without a test.
+    pub fn may_conflict(&self, a: &Touch, b: &Touch) -> bool {
+        let objects = |touch: &Touch| objects(self.function, touch.pointer);
+        (a.is_store || b.is_store)
+            && a.space.overlaps(b.space)
+            && !a.access.is_invariant
+            && !b.access.is_invariant
+            && !are_restricted(self.function, &objects(a), &objects(b))
+    }
+
+    /// Whether a load may run before an instruction that it followed.
+    pub fn may_pass(&self, load: &Touch, other: &Conduct) -> bool {
+        match other {
+            Conduct::Harmless => true,
+            Conduct::Plain(other) => !self.may_conflict(load, other),
+            Conduct::Lifetime => load.space == Space::Global,
+            Conduct::Update => load.access.is_invariant,
+            Conduct::Ordered => false,
+        }
+    }
+
     pub fn conduct(&self, at: Value) -> Conduct {
         let data = &self.function[at];
         let plain = |access, pointer, ty, is_store| {
@@ -130,19 +137,13 @@ impl<'a> Survey<'a> {
             Op::Store(access) if !access.is_ordered => {
                 plain(*access, data.operands[1], self.function[data.operands[0]].ty, true)
             }
-            Op::Call(call) => {
-                let is_unique = match &*call.callee {
-                    Callee::Asm { text, .. } => !asm::may_be_repeated(text),
-                    _ => false,
-                };
-                let is_ordered = data.has_side_effects
-                    || call.reads_memory
-                    || call.is_convergent
-                    || call.behaviour.hides_accesses;
-                if is_ordered || is_unique { Conduct::Ordered } else { Conduct::Harmless }
+            Op::Call(call) if call.behaviour.memory == Some(MemoryCall::Lifetime) => {
+                Conduct::Lifetime
             }
+            Op::Call(_) if is_arithmetic_call(self.function, at) => Conduct::Harmless,
             Op::Atomic(Some(_)) => Conduct::Update,
-            Op::Load(_)
+            Op::Call(_)
+            | Op::Load(_)
             | Op::Store(_)
             | Op::Atomic(None)
             | Op::Alloca(_)
@@ -151,4 +152,20 @@ impl<'a> Survey<'a> {
             _ => Conduct::Harmless,
         }
     }
+}
+
+/// Whether it is a call that only computes, and may be copied.
+pub fn is_arithmetic_call(function: &Function, at: Value) -> bool {
+    let Op::Call(call) = &function[at].op else { return false };
+    let only_computes = match &*call.callee {
+        // LLVM takes any asm to have an effect, since it might not return.
+        Callee::Asm { text, is_ordered } => {
+            matches!(
+                asm::classify(text, usize::MAX, *is_ordered).effect,
+                Effect::Pure | Effect::Pinned
+            )
+        }
+        _ => !function[at].has_side_effects,
+    };
+    only_computes && !call.reads_memory && !call.is_convergent
 }
