@@ -1,5 +1,5 @@
 ; y = a * x + y, four elements a thread. PTX cannot say that x and y are distinct, so with stock
-; LLVM each load waits behind the store before it. Heddle issues all the loads first.
+; LLVM each load waits behind the store before it. With Heddle, all the loads go first.
 target triple = "nvptx64-nvidia-cuda"
 
 define ptx_kernel void @saxpy(float %a, ptr addrspace(1) noalias %x, ptr addrspace(1) noalias %y) {

@@ -143,7 +143,10 @@ class Kernel:
         rng, index, counter = self.rng, self.index, self.counter
         kinds = ["load", "load", "store", "fixed load", "fixed store", "update", "record load"]
         kinds += ["record store", "sometimes", "gather", "detour"]
-        for kind in [rng.choice(["load", "load", "record load", "gather"]), *rng.choices(kinds, k=rng.randint(0, 3))]:
+        for kind in [
+            rng.choice(["load", "load", "record load", "gather"]),
+            *rng.choices(kinds, k=rng.randint(0, 3)),
+        ]:
             self.statement(kind)
         bound, zero = "0" if counter.step == "-1" else "%n", "0.0" if self.is_float else "0"
         skewed = rng.choice([None, None, *POINTERS])

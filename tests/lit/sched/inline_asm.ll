@@ -1,4 +1,4 @@
-; sideeffect and a memory clobber each order asm, and asm that cannot be read holds everything back.
+; An access in asm may touch anything in its space, and asm that cannot be read holds everything back.
 ; RUN: %equivalent --filecheck %s
 ; RUN: %executes %s
 

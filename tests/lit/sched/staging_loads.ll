@@ -3,7 +3,7 @@
 ; In @noalias_copy they should, because only the IR knows that the two global pointers cannot overlap.
 
 ; RUN: %equivalent --filecheck %s
-; RUN: %llc %s -o - | FileCheck %s --check-prefix=BATCHED
+; RUN: %llc %s -heddle-read-only=off -o - | FileCheck %s --check-prefix=BATCHED
 ; RUN: %executes %s --threads 128
 
 ; CHECK-COUNT-4: st.shared

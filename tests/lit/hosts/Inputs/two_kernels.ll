@@ -1,4 +1,5 @@
 ; Each kernel has a dead loop for the IR stage, and loads for the machine stage to batch.
+; The fence keeps those off the read-only path, where ptxas would batch them itself.
 target triple = "nvptx64-nvidia-cuda"
 
 define ptx_kernel void @first(ptr addrspace(1) noalias %in, ptr addrspace(1) noalias %out, i32 %n) mustprogress {
@@ -16,6 +17,7 @@ copy:
   %out.far = getelementptr i32, ptr addrspace(1) %out, i32 64
   %b = load i32, ptr addrspace(1) %in.far
   store i32 %b, ptr addrspace(1) %out.far
+  fence seq_cst
   ret void
 }
 
@@ -34,5 +36,6 @@ copy:
   %out.far = getelementptr i32, ptr addrspace(1) %out, i32 64
   %b = load i32, ptr addrspace(1) %in.far
   store i32 %b, ptr addrspace(1) %out.far
+  fence seq_cst
   ret void
 }

@@ -7,9 +7,7 @@ from harness import GLOBAL, finish
 from trials import DEBUG, USUAL, Trial, counted, failures, get, put
 
 FLOATS = np.random.default_rng(2).uniform(0.5, 2, 2048).astype(np.float32)
-BITS = "".join(
-    f"%bit{n} = and i32 %thread, {1 << n}\n%c{n} = icmp ne i32 %bit{n}, 0\n" for n in range(3)
-)
+BITS = "".join(f"%bit{n} = and i32 %thread, {1 << n}\n%c{n} = icmp ne i32 %bit{n}, 0\n" for n in range(3))
 # Each makes `%p` of `%a`, `%b` and `%c`, which hold two elements of the type `T`.
 CHOICES = {
     "nested selects": "%q = select i1 %c0, ptr %a, ptr %b\n%p = select i1 %c1, ptr %q, ptr %c",

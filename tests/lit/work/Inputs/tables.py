@@ -10,7 +10,8 @@ SAME = "%block = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()\n%index = and i32 %
 PLAIN = f"%at = getelementptr i32, {TABLE} @$_table, i32 %index\n%r = load i32, {TABLE} %at"
 READS = {
     "plain": PLAIN,
-    "through a generic pointer": f"""%at = getelementptr i32, ptr addrspacecast ({TABLE} @$_table to ptr), i32 %index
+    "through a generic pointer": f"""
+        %at = getelementptr i32, ptr addrspacecast ({TABLE} @$_table to ptr), i32 %index
         %r = load i32, ptr %at""",
     "backwards from an offset": f"""%back = sub i32 0, %index
         %at = getelementptr i32, {TABLE} getelementptr (i8, {TABLE} @$_table, i64 60), i32 %back
