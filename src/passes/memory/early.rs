@@ -2,10 +2,12 @@
 //!
 //! ptxas does this only across branches that it turns into predicates.
 
+use std::cell::OnceCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::slice::Slice;
-use super::survey::{Conduct, Survey};
+use super::survey::{Conduct, Survey, Touch};
 use crate::graph::Block;
 use crate::ir::{Edit, Editor, Trips, Value, trips};
 use crate::passes::ir_stage::Job;
@@ -13,14 +15,22 @@ use crate::passes::registers::Budget;
 
 /// Fewer instructions hide little, and ptxas mostly predicates them.
 const LEAST_PASSED: usize = 32;
-const MAX_PASSED: usize = 1024;
-/// The registers that one block's early loads may hold.
-const MAX_WORDS: u32 = 4;
+const MAX_PASSED: usize = 512;
+const MAX_STOPS: usize = 8;
+/// The registers that all of a function's early loads may hold.
+const MAX_WORDS: u32 = 8;
 
-/// A block that runs just when a later one does, and how much lies between them.
+/// A block that runs just when a later one does, and the instructions between them.
+#[derive(Clone, Copy)]
 struct Stop {
     block: Block,
     passed: usize,
+}
+
+/// A load, with what its address needs, and the block at whose end they go.
+struct Plan {
+    slice: Slice,
+    target: Block,
 }
 
 struct Mover<'a> {
@@ -37,23 +47,37 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
         return;
     }
     let survey = Survey::new(function);
-    let (mut mover, mut budget) = (Mover::new(&survey), None);
+    let (mut mover, mut budget, mut words_left) = (Mover::new(&survey), None, MAX_WORDS);
     for block in survey.flow.dfs.reverse_postorder() {
-        let Some((target, slice, words)) = mover.plan(block) else { continue };
-        let at = slice.0.last().copied();
-        let budget = budget.get_or_insert_with(|| Budget::of(function, job));
-        let Some(cap) = budget.spend_briefly(words) else {
-            job.missed(
-                "Registers",
-                at,
-                format!("a load is not issued early, since {}", budget.shortage()),
-            );
-            continue;
-        };
-        editor.step("LoadedEarly", at, "issued a load in an earlier block");
-        editor.edits(cap);
-        mover.moved.extend(slice.0.iter().map(|&value| (value, target)));
-        editor.edit(Edit::Move { instructions: slice.0, before: function.terminator(target) });
+        let way_up = OnceCell::new();
+        for (index, at) in function.instructions(block).take(MAX_PASSED).enumerate() {
+            let Conduct::Plain(load) = survey.conduct(at) else { continue };
+            if !load.is_slow_load() || load.words() > words_left {
+                continue;
+            }
+            let (stops, between) = way_up.get_or_init(|| mover.way_up(block));
+            let is_first = || {
+                function
+                    .instructions(block)
+                    .take(index)
+                    .all(|earlier| mover.may_pass(&load, earlier))
+            };
+            let Some(Plan { slice, target }) =
+                mover.plan(&load, stops, between).filter(|_| is_first())
+            else {
+                continue;
+            };
+            words_left -= load.words();
+            let budget = budget.get_or_insert_with(|| Budget::of(function, job));
+            let Some(cap) = budget.spend(load.words()) else {
+                let message = format!("a load is not issued early, since {}", budget.shortage());
+                return job.missed("Registers", Some(at), message);
+            };
+            editor.step("LoadedEarly", Some(at), "issued a load in an earlier block");
+            editor.edits(cap);
+            mover.moved.extend(slice.0.iter().map(|&value| (value, target)));
+            editor.edit(Edit::Move { instructions: slice.0, before: function.terminator(target) });
+        }
     }
 }
 
@@ -69,74 +93,66 @@ impl<'a> Mover<'a> {
         Mover { moved: FxHashMap::default(), endless, survey }
     }
 
-    /// The block that some of this one's loads go to, all that moves, and the registers that it holds.
-    fn plan(&self, block: Block) -> Option<(Block, Slice, u32)> {
-        let Survey { function, flow, .. } = self.survey;
-        let is_slow =
-            |at| matches!(self.survey.conduct(at), Conduct::Plain(load) if load.is_slow_load());
-        if !function.instructions(block).any(is_slow) {
-            return None;
-        }
-        let (mut stop, mut conducts) = (Stop { block, passed: 0 }, vec![]);
-        while stop.passed < LEAST_PASSED {
-            stop = self.earlier(stop, block, &mut conducts)?;
-        }
-        let is_late = |value: Value| {
-            let own = self.moved.get(&value).copied().or(function[value].block);
-            own.is_some_and(|own| !flow.dominators.dominates(own, stop.block))
-        };
-        let (mut slice, mut words) = (Slice::default(), 0_u32);
-        for at in function.instructions(block).take(MAX_PASSED) {
-            let conduct = self.survey.conduct(at);
-            if let Conduct::Plain(load) = &conduct
-                && load.is_slow_load()
-                && words.saturating_add(load.words()) <= MAX_WORDS
-                && conducts.iter().all(|other| self.survey.may_pass(load, other))
-                && slice.take_load(function, at, &is_late)
-            {
-                words += load.words();
-            }
-            if !matches!(conduct, Conduct::Harmless) {
-                conducts.push(conduct);
-            }
-        }
-        (words > 0).then_some((stop.block, slice, words))
+    fn may_pass(&self, load: &Touch, other: Value) -> bool {
+        self.survey.may_pass(load, &self.survey.conduct(other))
     }
 
-    /// The next stop up, if it is sure to lead here. Adds what the code between does.
-    fn earlier(&self, stop: Stop, start: Block, conducts: &mut Vec<Conduct>) -> Option<Stop> {
+    /// Takes a load to the farthest stop that it can reach.
+    fn plan(&self, load: &Touch, stops: &[Stop], between: &[Value]) -> Option<Plan> {
+        let Survey { function, flow, .. } = self.survey;
+        let reach = between.iter().take_while(|&&other| self.may_pass(load, other)).count();
+        let is_worthwhile = |stop: &&Stop| (LEAST_PASSED..=reach).contains(&stop.passed);
+        stops.iter().rev().filter(is_worthwhile).find_map(|stop| {
+            let is_late = |value: Value| {
+                let own = self.moved.get(&value).copied().or(function[value].block);
+                own.is_some_and(|own| !flow.dominators.dominates(own, stop.block))
+            };
+            let mut slice = Slice::default();
+            slice
+                .take_load(function, load.at, &is_late)
+                .then_some(Plan { slice, target: stop.block })
+        })
+    }
+
+    /// The stops above a block, from the nearest, and the instructions that lie below each in turn.
+    fn way_up(&self, mut block: Block) -> (Vec<Stop>, Vec<Value>) {
+        let (function, mut stops, mut between) = (self.survey.function, vec![], vec![]);
+        while stops.len() < MAX_STOPS
+            && let Some(above) = self.stop_above(block, &mut between)
+        {
+            between.push(function.terminator(above));
+            stops.push(Stop { block: above, passed: between.len() });
+            between.extend(function.instructions(above).rev().skip(1).take(MAX_PASSED));
+            block = above;
+        }
+        (stops, between)
+    }
+
+    /// The nearest dominator in the same loop, if it is sure to lead here. Adds the instructions on the way.
+    fn stop_above(&self, end: Block, between: &mut Vec<Value>) -> Option<Block> {
         let Survey { function, flow, .. } = self.survey;
         let own_loop = |block| flow.loops.around(block).next();
-        let above = std::iter::successors(Some(stop.block), |&block| flow.dominators.idom(block));
-        let block = above
-            .skip(1)
-            .take(MAX_PASSED)
-            .find(|&block| own_loop(block) == own_loop(stop.block))?;
-        let (mut passed, mut pending) = (stop.passed, function.cfg.successors(block).to_vec());
-        let mut seen = FxHashSet::from_iter([stop.block]);
-        if stop.block != start {
-            passed += function.blocks[stop.block].len();
-            conducts.extend(function.instructions(stop.block).map(|at| self.survey.conduct(at)));
-        }
-        while let Some(between) = pending.pop() {
-            if !seen.insert(between) {
+        let dominators = std::iter::successors(Some(end), |&block| flow.dominators.idom(block));
+        let start =
+            dominators.skip(1).take(MAX_PASSED).find(|&block| own_loop(block) == own_loop(end))?;
+        let (mut seen, mut pending) =
+            (FxHashSet::from_iter([end]), function.cfg.successors(start).to_vec());
+        while let Some(block) = pending.pop() {
+            if !seen.insert(block) {
                 continue;
             }
-            passed += function.blocks[between].len();
-            let successors = function.cfg.successors(between);
-            if between == block
+            let successors = function.cfg.successors(block);
+            let may_stray = block == start
                 || successors.is_empty()
-                || passed > MAX_PASSED
-                || self.endless.contains(&between)
-                || flow.acyclic.cycle_of(between).is_some()
-                || !flow.dominators.dominates(block, between)
-            {
+                || self.endless.contains(&block)
+                || flow.acyclic.cycle_of(block).is_some()
+                || !flow.dominators.dominates(start, block);
+            if may_stray || between.len() + function.blocks[block].len() > MAX_PASSED {
                 return None;
             }
-            conducts.extend(function.instructions(between).map(|at| self.survey.conduct(at)));
+            between.extend(function.instructions(block));
             pending.extend(successors);
         }
-        conducts.push(self.survey.conduct(function.terminator(block)));
-        flow.acyclic.cycle_of(stop.block).is_none().then_some(Stop { block, passed })
+        flow.acyclic.cycle_of(end).is_none().then_some(start)
     }
 }

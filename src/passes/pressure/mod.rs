@@ -121,10 +121,15 @@ fn pick(versions: &[Version], editor: &Editor, options: &Options) -> usize {
     if target.is_none() && !is_short_of_registers(&occupancy, versions[0].peak) {
         return 0;
     }
+    // Past a `maxnreg` there are no warps to hope for, only spills to avoid, and each register counts.
+    let is_over_cap = occupancy
+        .bounds
+        .max_registers
+        .is_some_and(|cap| forecast::registers(versions[0].peak) > cap);
     let score = |index: usize| match (&versions[index], target) {
         (version, Some(target)) => -f64::from(version.peak.max(target)),
         (version, None) => {
-            let noise = if index == 0 { 0.0 } else { LEAST_GAIN };
+            let noise = if index == 0 || is_over_cap { 0.0 } else { LEAST_GAIN };
             -machine::cost::cycles(editor.function(), &version.work, version.peak).ln() - noise
         }
     };
