@@ -69,15 +69,15 @@ def build_source(source: str, heddle_flags: dict[str, list[str]], out: Path) -> 
         ptx = files[name] = out / folder_name(name) / f"{source}.ptx"
         ptx.parent.mkdir(parents=True, exist_ok=True)
         output(*command(ir, gpu_for(ir)), "-o", ptx)
-    if not triton.exists():
-        files["nvcc"] = ir.with_suffix(".nvcc.ptx")
+    rival = "triton" if triton.exists() else "nvcc"
+    files[rival] = ir.with_suffix(f".{rival}.ptx")
     return {name: read_build(ptx, shared_bytes) for name, ptx in files.items()}
 
 
 def build(
     sources: Iterable[str], heddle_flags: dict[str, list[str]], out: Path
 ) -> dict[str, dict[str, Build]]:
-    """For each source, its builds: `llc`, one for each entry of `heddle_flags`, and `nvcc` if it is CUDA."""
+    """For each source, its builds: `llc`, one for each entry of `heddle_flags`, and `nvcc` or `triton`."""
     distinct = sorted(set(sources))
     compile_sources_to_ir(distinct)
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -10,6 +10,8 @@ import corpus
 
 ROOT = Path(__file__).resolve().parent.parent
 HEDDLE = ROOT / "target/release/heddle"
+# The back ends that a source is written for. Each fuses and rounds in its own way.
+RIVALS = ["nvcc", "triton"]
 # The options that each turn one transformation off.
 SWITCHES = [
     "read-in-place",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from builds import Build
-from compilers import HEDDLE, Failure, folder_name, output
+from compilers import HEDDLE, RIVALS, Failure, folder_name, output
 from workloads import launch_file
 from workloads.agreement import difference, vacuity
 from workloads.model import Data, Output, Problem, Size, Workload
@@ -56,7 +56,7 @@ def disagreements(wanted: Output, results: dict[str, Data]) -> Iterator[str]:
     if wanted.reference and (wrong := difference(stock, wanted.reference(), loose)):
         yield f"llc's {wanted.array.name} is not the reference's: {wrong}"
     for name, found in results.items():
-        if wrong := difference(found, stock, loose if name == "nvcc" else wanted.order_tolerance):
+        if wrong := difference(found, stock, loose if name in RIVALS else wanted.order_tolerance):
             yield f"{wanted.array.name} from {name} is not llc's: {wrong}"
 
 

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from compilers import RIVALS
 from execute import Cost
 from markdown import print_table
 from workloads.model import Workload
 
 SIDE_BY_SIDE = ["llc", "nvcc", "heddle"]
-BASES = ["llc", "nvcc"]
+BASES = ["llc", *RIVALS]
 # A smaller change of the estimate counts as neither faster nor slower.
 NOTABLE = 0.02
 GROUPS: dict[str, Callable[[Workload], bool]] = {
@@ -58,7 +59,7 @@ def mean(group: str, build: str, against: str, pairs: list[tuple[Cost, Cost]]) -
 def means(costs: Costs, builds: list[str]) -> list[Mean]:
     found = []
     for against in BASES:
-        for build in [name for name in ["nvcc", *builds] if name != against]:
+        for build in [name for name in [*RIVALS, *builds] if name != against]:
             for group, has in GROUPS.items():
                 members = [
                     by for workload, by in costs.items() if has(workload) and {build, against} <= by.keys()
