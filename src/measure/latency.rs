@@ -116,8 +116,8 @@ pub fn static_cycles(code: &Code, gpu: &Gpu) -> u64 {
 
 #[cfg(test)]
 mod tests {
-    use super::super::sass::sections;
     use super::*;
+    use crate::measure::sass::sections;
 
     /// Each line is an instruction and its second word.
     fn cycles(lines: &[(&str, u64)]) -> u64 {
