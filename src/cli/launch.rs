@@ -11,10 +11,11 @@ use super::{Failure, files};
 use crate::emulator::{self, Counter, Device, Profile, Sampling, Settings};
 use crate::gpu::BlockShape;
 use crate::gpu::ptx::Module;
+use crate::ir;
+use crate::llvm;
 use crate::measure::{Assembly, Estimate, Toolkit};
 use crate::options::launch::LaunchFile;
 use crate::options::limits;
-use crate::{ir, llvm};
 
 /// A launch file whose kernels are named by their symbols.
 pub struct Launches {

@@ -22,7 +22,11 @@ pub(super) fn prepare(editor: &mut Editor, origins: &IndexVec<Value, Origins>) {
         if let Some(space @ (Space::Global | Space::Shared)) = origins[address].only() {
             editor.step("Space", Some(call), "found the space of an atomic's address");
             let mut code = editor.before(call);
-            let narrow = code.reinterpret(address, Type::Pointer(space));
+            let mut narrow = code.reinterpret(address, Type::Pointer(space));
+            // With no arithmetic to carry the space, LLVM would only cancel the two casts.
+            if !matches!(function[address].op, Op::Derive(_)) {
+                narrow = code.make(Recipe::Freeze(narrow));
+            }
             let to = code.reinterpret(narrow, Type::GENERIC);
             editor.edit(Edit::SetOperand { user: call, index: 0, to });
         }

@@ -122,6 +122,7 @@ fn address_operands(function: &Function, value: Value) -> std::ops::Range<usize>
         (Op::Store(_), _) => 1..2,
         (_, Some(MemoryCall::Fill)) => 0..1,
         (_, Some(MemoryCall::Copy { .. })) => 0..2,
+        _ if atomics::scoped_atomic(function, value).is_some() => 0..1,
         _ => 0..0,
     }
 }

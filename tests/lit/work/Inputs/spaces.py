@@ -348,6 +348,19 @@ def scoped_atomics():
         )
 
 
+def scoped_atomics_through_a_loaded_pointer():
+    """The atomic is the pointer's only access."""
+    made = f"{START} {ORIGINS['global']['body']} {ROUTES['stored'][0]}\n"
+    add = "%old = call i32 @llvm.nvvm.atomic.add.gen.i.sys(ptr {}, i32 3)\n".format
+    forms = {
+        "directly": add("%q"),
+        "in a loop": counted("i", 8, f"%at = getelementptr i32, ptr %q, i32 %i\n{add('%at')}"),
+    }
+    for name, form in forms.items():
+        body = f"{made} {form}\nstore volatile i64 0, {CELL}"
+        yield Trial(f"a loaded pointer {name}", body, says="Atomic", threads=1, lacks=GENERIC)
+
+
 NAME = "address-spaces"
 apart = [*global_stays_global(), *arguments(), *integers(), *made_up()]
 finish(
@@ -355,6 +368,7 @@ finish(
     # A constant address in memory is every kernel's concern, so these have modules of their own.
     failures(NAME, escapes("constant")),
     failures("atomic-spaces", scoped_atomics()),
+    failures("atomic-spaces", scoped_atomics_through_a_loaded_pointer()),
     failures(NAME, initial_value()),
     failures(NAME, between_kernels()),
     failures(NAME, global_stays_global(), DEBUG),
