@@ -90,7 +90,8 @@ class Kernel:
         rng = self.rng
         type = self.type if self.is_float or rng.random() < 0.7 else rng.choice(["i8", "i16", "i32"])
         read, written = rng.choice(POINTERS), "%c" if self.promise else rng.choice(POINTERS)
-        scale, offset = rng.choice([1, 1, 2, -1, -2, "%pitch"]), rng.randint(-2, 2)
+        scales: list[int | str] = [1, 1, 2, -1, -2, "%pitch"]
+        scale, offset = rng.choice(scales), rng.randint(-2, 2)
         if kind == "load":
             self.sum = self.mix(self.sum, self.load(read, type, scale, offset))
         elif kind == "store":
@@ -103,7 +104,8 @@ class Kernel:
             self.store(written, type, 0, offset, self.mix(self.load(written, type, 0, offset), self.sum))
         elif kind in ("record load", "record store"):
             fields = rng.choice([2, 4])
-            scale, offset = rng.choice([fields, 4, -4, "%pitch"]), rng.choice([0, 0, 0, 1, 4])
+            scales = [fields, 4, -4, "%pitch"]
+            scale, offset = rng.choice(scales), rng.choice([0, 0, 0, 1, 4])
             for field in rng.sample(range(offset, offset + fields), fields):
                 if kind == "record load":
                     self.sum = self.mix(self.sum, self.load(read, type, scale, field))
