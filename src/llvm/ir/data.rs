@@ -1,5 +1,7 @@
 //! A module's global variables, as the drivers of `src/passes/` see them.
 
+use std::cell::RefCell;
+
 use inkwell::values::GlobalValue;
 use llvm_sys::core::{LLVMGetFirstGlobal, LLVMGetNextGlobal};
 use llvm_sys::prelude::LLVMValueRef;
@@ -12,14 +14,19 @@ use crate::passes::Data;
 
 pub struct LlvmData<'a> {
     module: &'a bridge::Module,
-    variables: Vec<LLVMValueRef>,
+    /// What `variables` last gave. Passes add variables, so it looks again each time.
+    listed: RefCell<Vec<LLVMValueRef>>,
 }
 
 impl<'a> LlvmData<'a> {
     /// # Safety
     /// The module must be the caller's to change.
     pub unsafe fn new(module: &'a bridge::Module) -> LlvmData<'a> {
-        let mut variables = vec![];
+        LlvmData { module, listed: RefCell::default() }
+    }
+
+    fn list(&self) -> Vec<LLVMValueRef> {
+        let (module, mut variables) = (self.module, vec![]);
         // SAFETY: the C API's reference to a module is its address, and the list is its own.
         unsafe {
             let mut next = LLVMGetFirstGlobal(std::ptr::from_ref(module).cast_mut().cast());
@@ -28,7 +35,7 @@ impl<'a> LlvmData<'a> {
                 next = LLVMGetNextGlobal(next);
             }
         }
-        LlvmData { module, variables }
+        variables
     }
 }
 
@@ -41,12 +48,13 @@ impl Data for LlvmData<'_> {
                 describe_variable(variable),
             )
         };
-        self.variables.iter().map(describe).collect()
+        self.listed.replace(self.list());
+        self.listed.borrow().iter().map(describe).collect()
     }
 
     fn spell_out(&mut self, index: usize) {
         // SAFETY: as above, and `new` was told that they may be changed.
-        unsafe { bridge::spell_out(self.variables[index].cast()) }
+        unsafe { bridge::spell_out(self.listed.get_mut()[index].cast()) }
     }
 
     fn diagnose(&self, message: &str, is_error: bool) {
