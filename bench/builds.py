@@ -56,19 +56,27 @@ def compile_sources_to_ir(sources: list[str]) -> None:
         (apps if name == "apps" else corpus).build(ROOT / "bench/recipes" / name, CORPORA / name, files)
 
 
+def llvm_flags(source: str) -> list[str]:
+    return TRITON_LLVM_FLAGS if (CORPORA / f"{source}.triton.json").exists() else []
+
+
+def heddle_command(source: str, flags: list[str]) -> list[str | Path]:
+    """All but the `-o`."""
+    ir = CORPORA / f"{source}.ll"
+    return heddle(*(f"--llvm={flag}" for flag in llvm_flags(source)), *flags)(ir, gpu_for(ir))
+
+
 def build_source(source: str, heddle_flags: dict[str, list[str]], out: Path) -> dict[str, Build]:
     ir = CORPORA / f"{source}.ll"
     triton = ir.with_suffix(".triton.json")
     shared_bytes = json.loads(triton.read_text())["shared_bytes"] if triton.exists() else None
-    llvm_flags = TRITON_LLVM_FLAGS if triton.exists() else []
-    commands = {"llc": llc(*llvm_flags)}
-    for name, flags in heddle_flags.items():
-        commands[name] = heddle(*(f"--llvm={flag}" for flag in llvm_flags), *flags)
+    commands = {"llc": llc(*llvm_flags(source))(ir, gpu_for(ir))}
+    commands |= {name: heddle_command(source, flags) for name, flags in heddle_flags.items()}
     files = {}
     for name, command in commands.items():
         ptx = files[name] = out / folder_name(name) / f"{source}.ptx"
         ptx.parent.mkdir(parents=True, exist_ok=True)
-        output(*command(ir, gpu_for(ir)), "-o", ptx)
+        output(*command, "-o", ptx)
     rival = "triton" if triton.exists() else "nvcc"
     files[rival] = ir.with_suffix(f".{rival}.ptx")
     return {name: read_build(ptx, shared_bytes) for name, ptx in files.items()}

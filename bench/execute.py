@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Cost:
-    """Of all a workload's launches at the full size."""
+    """Of all a workload's launches."""
 
     warp_instructions: int
     global_sectors: int
@@ -102,7 +102,7 @@ def samples(launches: list[dict[str, Any]]) -> set[int]:
     return short or {max(launch["blocks"] for launch in launches)}
 
 
-def estimate(workload: Workload, builds: dict[str, Build], folder: Path) -> dict[str, Cost]:
+def estimate(workload: Workload, builds: dict[str, Build], folder: Path, size: Size) -> dict[str, Cost]:
     """Every build gets the first one's sample of blocks, or the estimates would differ for that alone."""
     sample_flag: list[str] = []
 
@@ -117,4 +117,4 @@ def estimate(workload: Workload, builds: dict[str, Build], folder: Path) -> dict
                 return measure(ptx, launches)
         return total(found)
 
-    return with_each_build(workload.problem(Size.FULL), builds, folder, measure)
+    return with_each_build(workload.problem(size), builds, folder, measure)

@@ -20,10 +20,11 @@ import compare
 import execute
 import scale
 import summary
+import tuning
 from compilers import HEDDLE, ROOT, SWITCHES, Failure, put_tools_on_path, set_flags
 from markdown import print_table
 from workloads import WORKLOADS
-from workloads.model import Workload
+from workloads.model import Size, Workload
 
 RESULTS = ROOT / "target/bench"
 
@@ -31,7 +32,8 @@ RESULTS = ROOT / "target/bench"
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     add = parser.add_argument_group("further builds of Heddle's").add_argument
-    add("--tune", action="store_true", help="with --tune")
+    add("--tune", action="store_true", help="with --tune; for workloads, a table of its own")
+    add("--promise-block", action="store_true", help="give that flag to --tune")
     add("--each-off", action="store_true", help="without each transformation")
     add(
         "--with",
@@ -62,7 +64,23 @@ def parse_arguments() -> argparse.Namespace:
         [options.pattern, options.chosen_on, options.check, options.keep, options.json]
     ):
         parser.error("the arguments for workloads do not go with those for static tables")
+    if (
+        options.tune
+        and not options.static
+        and any([options.each_off, options.extra, options.check, options.keep])
+    ):
+        parser.error(
+            "for workloads, --tune goes only with a pattern, --chosen-on, --promise-block and --json"
+        )
+    if options.promise_block and (options.static or not options.tune):
+        parser.error("--promise-block needs --tune and workloads")
     return options
+
+
+def new_folder() -> Path:
+    """A folder of its own lets several runs go on at once."""
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    return Path(tempfile.mkdtemp(prefix="workloads-", dir=RESULTS))
 
 
 def chosen_workloads(options: argparse.Namespace) -> list[Workload]:
@@ -78,10 +96,7 @@ def chosen_workloads(options: argparse.Namespace) -> list[Workload]:
 
 
 def run_workloads(options: argparse.Namespace, heddle_flags: dict[str, list[str]]) -> None:
-    workloads = chosen_workloads(options)
-    # A folder of its own lets several runs go on at once.
-    RESULTS.mkdir(parents=True, exist_ok=True)
-    files = Path(tempfile.mkdtemp(prefix="workloads-", dir=RESULTS))
+    workloads, files = chosen_workloads(options), new_folder()
     built = builds.build((workload.source for workload in workloads), heddle_flags, files / "ptx")
 
     def run(workload: Workload) -> dict[str, execute.Cost] | Failure:
@@ -89,7 +104,9 @@ def run_workloads(options: argparse.Namespace, heddle_flags: dict[str, list[str]
         start, folder, its_builds = time.perf_counter(), files / workload.name, built[workload.source]
         try:
             execute.verify(workload, its_builds, folder / "small", ["--check"] if options.check else [])
-            costs = {} if options.check else execute.estimate(workload, its_builds, folder / "full")
+            costs = (
+                {} if options.check else execute.estimate(workload, its_builds, folder / "full", Size.FULL)
+            )
         except Failure as failure:
             sys.stderr.write(f"{workload.name}: FAILED\n{failure}\n")
             return failure
@@ -128,6 +145,9 @@ def main() -> None:
         )
     elif options.static:
         compare.print_tables(options, heddle_flags, settings)
+    elif options.tune:
+        flags = ["--promise-block"] * options.promise_block
+        tuning.run(chosen_workloads(options), flags, new_folder(), options.json)
     else:
         run_workloads(options, heddle_flags | {f"heddle {text}": set_flags(text) for text in settings})
 

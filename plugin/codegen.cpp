@@ -83,7 +83,7 @@ struct ErrorForwarder : DiagnosticHandler {
 
   bool handleDiagnostics(const DiagnosticInfo &Info) override {
     if (Info.getSeverity() != DS_Error)
-      return false;
+      return Out.is_quiet();
     std::string Text;
     raw_string_ostream OS(Text);
     DiagnosticPrinterRawOStream Printer(OS);

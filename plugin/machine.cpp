@@ -207,7 +207,7 @@ void MachineView::arrange(uint32_t Block, rust::Slice<const uint32_t> Order) {
 
 void MachineView::forbid_unrolling(uint32_t Latch) {
   // The printer looks for the mark on the IR branch that the machine block came from.
-  forbidUnrolling(*const_cast<Instruction *>(Blocks[Latch]->getBasicBlock()->getTerminator()));
+  keep_rolled(const_cast<Instruction *>(Blocks[Latch]->getBasicBlock()->getTerminator()));
 }
 
 void MachineView::clear_kill_flags() {

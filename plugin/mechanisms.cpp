@@ -1,4 +1,4 @@
-// LLVM's own utilities for copying functions, for threading jumps, and for unrolling and cloning loops.
+// LLVM's own utilities for copying and hashing functions, threading jumps, and unrolling and cloning loops.
 
 #include "bridge.h"
 
@@ -9,7 +9,10 @@
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/Dominators.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/StructuralHash.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
@@ -48,6 +51,27 @@ void take_body(Function &F, Function *Copy) {
   for (auto [Old, New] : zip(F.args(), Copy->args()))
     New.replaceAllUsesWith(&Old);
   F.setAttributes(Copy->getAttributes());
+}
+
+void empty_function(Function *F) {
+  F->dropAllReferences();
+  new UnreachableInst(F->getContext(), BasicBlock::Create(F->getContext(), "", F));
+}
+
+uint64_t structural_hash(rust::Slice<const size_t> Functions) {
+  SmallVector<stable_hash> Parts;
+  for (size_t At : Functions) {
+    const Function &F = *reinterpret_cast<const Function *>(At);
+    Parts.push_back(StructuralHash(F, /*DetailedHash=*/true));
+    // That leaves out attributes, and the text of asm.
+    for (Attribute A : F.getAttributes().getFnAttrs())
+      if (A.isStringAttribute() && A.getKindAsString().starts_with("nvvm."))
+        Parts.push_back(xxh3_64bits(A.getAsString()));
+    for (const Instruction &I : instructions(F))
+      if (auto *Call = dyn_cast<CallBase>(&I); Call && Call->isInlineAsm())
+        Parts.push_back(xxh3_64bits(cast<InlineAsm>(Call->getCalledOperand())->getAsmString()));
+  }
+  return stable_hash_combine(Parts);
 }
 
 rust::String verify_function(const Function &F) {
@@ -199,7 +223,7 @@ void run_ahead(BasicBlock *Header, uint32_t Copies, rust::Slice<const size_t> Te
   Last.copy(*Header->getTerminator(), Rest, Rest->end())->setMetadata(LLVMContext::MD_loop, nullptr);
   auto Less = IsSigned ? CmpInst::ICMP_SLT : CmpInst::ICMP_ULT;
   Value *More = new ICmpInst(Ahead, Less, Last.of(Next), Limit);
-  forbidUnrolling(*BranchInst::Create(Ahead, Rest, More, Ahead));
+  keep_rolled(BranchInst::Create(Ahead, Rest, More, Ahead));
 }
 
 void load_ahead(Instruction *Before, Instruction *Latch, rust::Slice<const size_t> Chain) {
@@ -240,12 +264,12 @@ bool hasFixedUnrolling(const Instruction &Latch) {
   });
 }
 
-void forbidUnrolling(Instruction &Latch) {
-  LLVMContext &Context = Latch.getContext();
+void keep_rolled(Instruction *Latch) {
+  LLVMContext &Context = Latch->getContext();
   MDNode *Mark = MDNode::get(Context, MDString::get(Context, "llvm.loop.unroll.disable"));
-  Latch.setMetadata(LLVMContext::MD_loop,
-                    makePostTransformationMetadata(
-                        Context, Latch.getMetadata(LLVMContext::MD_loop), {}, {Mark}));
+  Latch->setMetadata(LLVMContext::MD_loop,
+                     makePostTransformationMetadata(
+                         Context, Latch->getMetadata(LLVMContext::MD_loop), {}, {Mark}));
 }
 
 } // namespace heddle

@@ -8,6 +8,7 @@
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/InitializePasses.h"
 #include "llvm/MC/MCInstPrinter.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/PassInfo.h"
@@ -165,6 +166,29 @@ private:
 
 char IrStage::ID = 0;
 
+/// Strength reduction has only a flag for the whole process, but it skips an `optnone` function. So
+/// one of these goes before it and one after, for the functions that Rust has marked.
+class LsrScreen : public FunctionPass {
+public:
+  static char ID;
+
+  explicit LsrScreen(bool IsBefore) : FunctionPass(ID), IsBefore(IsBefore) {}
+  StringRef getPassName() const override { return "Heddle screen against LSR"; }
+  void getAnalysisUsage(AnalysisUsage &AU) const override { AU.setPreservesAll(); }
+
+  bool runOnFunction(Function &F) override {
+    if (!F.hasFnAttribute("heddle-skip-lsr"))
+      return false;
+    IsBefore ? F.addFnAttr(Attribute::OptimizeNone) : F.removeFnAttr(Attribute::OptimizeNone);
+    return true;
+  }
+
+private:
+  bool IsBefore;
+};
+
+char LsrScreen::ID = 0;
+
 /// The late IR stage, just before instruction selection.
 class LateIrStage : public FunctionPass {
 public:
@@ -267,6 +291,12 @@ void insertStages(TargetMachine &TM, legacy::PassManagerBase &PM, TargetPassConf
   Config->insertPass(passNamed("safe-stack"), new LateIrStage(S, TM, IsOptimising));
   if (!IsOptimising)
     return;
+  if (!cl::getRegisteredOptions()["disable-lsr"]->getNumOccurrences()) {
+    initializeLoopStrengthReducePass(*PassRegistry::getPassRegistry());
+    initializeBasicAAWrapperPassPass(*PassRegistry::getPassRegistry());
+    Config->insertPass(passNamed("basic-aa"), new LsrScreen(/*IsBefore=*/true));
+    Config->insertPass(passNamed("loop-reduce"), new LsrScreen(/*IsBefore=*/false));
+  }
   auto Selected = std::make_shared<Origins>();
   if (runs_machine_stage(S, true) || runs_machine_stage(S, false))
     Config->insertPass(&FinalizeISelID, new OriginsPass(Selected));

@@ -102,6 +102,8 @@ void spell_out(llvm::GlobalVariable *GV);
 
 llvm::Function *copy_function(llvm::Function &F);
 void take_body(llvm::Function &F, llvm::Function *Copy);
+void empty_function(llvm::Function *F);
+uint64_t structural_hash(rust::Slice<const size_t> Functions);
 rust::String verify_function(const llvm::Function &F);
 void unroll_loops(llvm::Function &F, rust::Slice<const size_t> Headers,
                   rust::Slice<const uint32_t> Counts);
@@ -113,7 +115,7 @@ void run_ahead(llvm::BasicBlock *Header, uint32_t Copies, rust::Slice<const size
 void load_ahead(llvm::Instruction *Before, llvm::Instruction *Latch,
                 rust::Slice<const size_t> Chain);
 bool hasFixedUnrolling(const llvm::Instruction &Latch);
-void forbidUnrolling(llvm::Instruction &Latch);
+void keep_rolled(llvm::Instruction *Latch);
 
 // codegen.cpp
 

@@ -73,7 +73,7 @@ def noting_failure(failures: dict[str, str], *names: str) -> Iterator[None]:
 
 
 def add_all_listed(
-    tools: Toolchain, bundle: Path, names: list[str], size: Size, failures: dict[str, str]
+    tools: Toolchain, bundle: Path, names: list[str], size: Size, budget: int | None, failures: dict[str, str]
 ) -> list[Listed]:
     by_source: dict[str, dict[str, workloads.model.Workload]] = {}
     for workload in workloads.WORKLOADS:
@@ -87,7 +87,7 @@ def add_all_listed(
             for name, workload in by_source[source].items():
                 print(name, file=sys.stderr, flush=True)
                 with noting_failure(failures, name):
-                    added[name] = add_listed(tools, bundle, workload, compiled, size)
+                    added[name] = add_listed(tools, bundle, workload, compiled, size, budget)
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_WORKERS)) as pool:
         jobs = []
@@ -104,7 +104,9 @@ def bundle_bytes(bundle: Path) -> int:
     return sum(file.stat().st_size for file in bundle.rglob("*") if file.is_file())
 
 
-def build(tools: Toolchain, bundle: Path, patterns: list[str], is_small: bool) -> Manifest:
+def build(
+    tools: Toolchain, bundle: Path, patterns: list[str], is_small: bool, budget: int | None
+) -> Manifest:
     gpu_only = recipes(is_small)
     every = [*(workload.name for workload in workloads.WORKLOADS), *gpu_only]
     for pattern in patterns:
@@ -118,7 +120,7 @@ def build(tools: Toolchain, bundle: Path, patterns: list[str], is_small: bool) -
 
     failures: dict[str, str] = {}
     size = Size.SMALL if is_small else Size.FULL
-    listed = add_all_listed(tools.in_folder("listed"), bundle, names, size, failures)
+    listed = add_all_listed(tools.in_folder("listed"), bundle, names, size, budget, failures)
     others = []
     for name in [name for name in names if name in gpu_only]:
         print(name, file=sys.stderr, flush=True)
@@ -141,6 +143,7 @@ def main() -> int:
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a Heddle option")
     parser.add_argument("--only", action="append", metavar="PATTERN", help="workloads, such as 'cub_*'")
     parser.add_argument("--small", action="store_true", help="small problems, for a sanitizer or a debugger")
+    parser.add_argument("--budget", type=int, help="for the tuned builds, as for --tune; 0 leaves them out")
     parser.add_argument("--out", type=Path, default=Path("target/gpu-bundle"), help="where the bundle goes")
     parser.add_argument("--cache", type=Path, default=Path("target/gpu-cache"), help="intermediate files")
     options = parser.parse_args()
@@ -148,7 +151,7 @@ def main() -> int:
         parser.error(f"{options.heddle} does not exist")
     try:
         tools = Toolchain(options.heddle.resolve(), options.set, options.cache.resolve())
-        manifest = build(tools, options.out, options.only or ["*"], options.small)
+        manifest = build(tools, options.out, options.only or ["*"], options.small, options.budget)
     except (BuildError, Failure) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

@@ -9,7 +9,7 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import builds
@@ -22,7 +22,7 @@ from workloads import launch_file
 from workloads.model import Problem, Size, Workload
 
 from .runner.listed import input_digest
-from .runner.manifest import REFERENCE, Listed, ListedBuild, digest
+from .runner.manifest import REFERENCE, TUNED, Listed, ListedBuild, digest
 from .toolchain import READELF, SM, Toolchain, run
 
 PACKAGE = Path(workloads.__file__).parent
@@ -33,7 +33,7 @@ def compile_source(tools: Toolchain, source: str) -> dict[str, Build]:
     ir = builds.CORPORA / f"{source}.ll"
     triton = ir.with_suffix(".triton.json")
     shared_bytes = json.loads(triton.read_text())["shared_bytes"] if triton.exists() else None
-    files = tools.ptx_from_ir(ir, gpu_for(ir), builds.TRITON_LLVM_FLAGS if triton.exists() else [])
+    files = tools.ptx_from_ir(ir, gpu_for(ir), builds.llvm_flags(source))
     if not triton.exists():
         files["nvcc"] = ir.with_suffix(".nvcc.ptx")
     return {compiler: builds.read_build(ptx, shared_bytes) for compiler, ptx in files.items()}
@@ -57,10 +57,24 @@ class ListedBuilder:
     def write_arrays(self, size: Size) -> launch_file.Json:
         return launch_file.write_arrays(self.problem(size).memory(), self.scratch / size.value)
 
+    def launches(self, build: Build, size: Size) -> Path:
+        file = self.scratch / size.value / "launch.json"
+        launch_file.write(file, self.arrays(size), [*map(build.resolve, self.problem(size).launches)])
+        return file
+
     def heddle(self, command: str, build: Build, size: Size, *flags: str | Path) -> str:
-        launches = self.scratch / size.value / "launch.json"
-        launch_file.write(launches, self.arrays(size), [*map(build.resolve, self.problem(size).launches)])
-        return run([self.tools.heddle, command, build.ptx, "--launch", launches, *flags])
+        return run([self.tools.heddle, command, build.ptx, "--launch", self.launches(build, size), *flags])
+
+    def tune(self, default: Build, size: Size, budget: int | None) -> Build:
+        ir = builds.CORPORA / f"{self.workload.source}.ll"
+        command = self.tools.compile_command(gpu_for(ir), builds.llvm_flags(self.workload.source))
+        command += ["--tune", "--judge=estimate", *([f"--budget={budget}"] if budget else [])]
+
+        def search(out: Path) -> None:
+            run([*command, ir, "--launch", self.launches(default, size), "-o", out])
+
+        key = (self.key, command, size, digest(ir))
+        return replace(default, ptx=self.tools.cached(f"{self.workload.name}.{TUNED}.ptx", key, search))
 
     def cached(self, build: Build, suffix: str, make: Callable[[Path], object]) -> Path:
         name = f"{self.workload.name}.{digest(build.ptx)[:16]}.{suffix}"
@@ -115,10 +129,18 @@ class ListedBuilder:
 
 
 def add_listed(
-    tools: Toolchain, bundle: Path, workload: Workload, compiled: dict[str, Build], timed_size: Size
+    tools: Toolchain,
+    bundle: Path,
+    workload: Workload,
+    compiled: dict[str, Build],
+    timed_size: Size,
+    budget: int | None,
 ) -> Listed:
+    """`budget` is that of `--tune`: None for its own, and 0 for no tuned build."""
     with tempfile.TemporaryDirectory(dir=tools.cache) as scratch:
         builder = ListedBuilder(tools, bundle, workload, Path(scratch))
+        if budget != 0:
+            compiled = compiled | {TUNED: builder.tune(compiled["heddle"], timed_size, budget)}
         added = {
             compiler: builder.add_build(compiler, build, compiled[REFERENCE], timed_size)
             for compiler, build in compiled.items()

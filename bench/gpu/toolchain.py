@@ -62,14 +62,17 @@ class Toolchain:
         key = ([str(word) for word in command], [digest(file) for file in inputs])
         return self.cached(name, key, lambda out: run([str(w).replace("{out}", str(out)) for w in command]))
 
-    def ptx_from_ir(self, ir: Path, arch: str, llvm_flags: Sequence[str] = ()) -> dict[str, Path]:
-        """The PTX of stock LLVM and of Heddle, from the same IR and the same flags."""
-        stock = [LLC, "-O3", f"-mcpu={arch}", f"-mattr=+ptx{PTX_VERSION.replace('.', '')}", *llvm_flags]
-        heddle = [
+    def compile_command(self, arch: str, llvm_flags: Sequence[str]) -> list[str]:
+        return [
             str(self.heddle), "compile", "--arch", arch, "--ptx-version", PTX_VERSION,
             *(f"--llvm={flag}" for flag in llvm_flags),
             *(f"--set={option}" for option in self.heddle_options),
         ]  # fmt: skip
+
+    def ptx_from_ir(self, ir: Path, arch: str, llvm_flags: Sequence[str] = ()) -> dict[str, Path]:
+        """The PTX of stock LLVM and of Heddle, from the same IR and the same flags."""
+        stock = [LLC, "-O3", f"-mcpu={arch}", f"-mattr=+ptx{PTX_VERSION.replace('.', '')}", *llvm_flags]
+        heddle = self.compile_command(arch, llvm_flags)
         return {
             "llvm": self.step(f"{ir.stem}.llvm.ptx", [*stock, ir, "-o", "{out}"], [ir]),
             "heddle": self.step(f"{ir.stem}.heddle.ptx", [*heddle, ir, "-o", "{out}"], [ir, self.heddle]),

@@ -16,7 +16,7 @@ TOLERANCE = 1e-6
 
 def saxpy(factor: float = 0.3, expected_factor: float = 0.3, order_tolerance: float = 0) -> Workload:
     def make(size: Size, random: Random) -> Problem:
-        blocks = size.pick(2, 2000)
+        blocks = size.pick(2, 2000, 700)
         x, y = (Array(name, uniform(random, 1024 * blocks)) for name in "xy")
         result = Output(y, lambda: expected_factor * x.data.astype(f64) + y.data, TOLERANCE, order_tolerance)
         return Problem([Launch("saxpy", blocks, 256, [f32(factor), x, y])], [result])
@@ -72,7 +72,7 @@ class ExecuteTest(unittest.TestCase):
                 self.verify(replace(saxpy(), known_race=known), heddle=racy)
 
     def test_costs_are_those_of_the_full_size(self) -> None:
-        cost = execute.estimate(saxpy(), {"llc": self.stock}, self.folder)["llc"]
+        cost = execute.estimate(saxpy(), {"llc": self.stock}, self.folder, Size.FULL)["llc"]
         # Two loads and a store of each 32 bytes.
         self.assertEqual(cost.sectors, 3 * 2000 * 1024 * 4 // 32)
         self.assertGreater(cost.estimated_microseconds, 0)

@@ -47,8 +47,8 @@ def tile_states(size: Size, descriptor: np.dtype[np.void], **prefixes: Data) -> 
     """
     tiles = len(next(iter(prefixes.values())))
     states = np.zeros(PADDING_TILES + tiles, descriptor)
-    states["status"][PADDING_TILES:] = size.pick(INVALID, INCLUSIVE)
-    if size is Size.FULL:
+    states["status"][PADDING_TILES:] = size.pick(INVALID, INCLUSIVE, INCLUSIVE)
+    if size is not Size.SMALL:
         for field, values in prefixes.items():
             states[field][PADDING_TILES:] = values
     return Array("tile_states", states)
@@ -60,7 +60,7 @@ def last_of_each_tile(n: int, tile_items: int) -> Data:
 
 def scan(size: Size, random: Random) -> Problem:
     """DeviceScan::ExclusiveSum."""
-    n, threads, tile_items = size.pick(2**17, 2**25) + 1001, 128, 128 * 24
+    n, threads, tile_items = size.pick(2**17, 2**25, 2**23) + 1001, 128, 128 * 24
     values, sums = Array("values", random.integers(0, 16, n, i32)), blank("sums", n, i32)
     inclusive = np.cumsum(values.data, dtype=i32)
     descriptor = np.dtype([("status", u32), ("value", i32)])
@@ -77,7 +77,7 @@ def scan(size: Size, random: Random) -> Problem:
 
 def reduce_by_key(size: Size, random: Random) -> Problem:
     """DeviceReduce::ReduceByKey, on runs of 8 on average. Whole numbers sum exactly in any order."""
-    n, threads, tile_items = size.pick(2**17, 2**24) + 1001, 256, 256 * 18
+    n, threads, tile_items = size.pick(2**17, 2**24, 2**22) + 1001, 256, 256 * 18
     is_head = random.integers(0, 8, n, u8) == 0
     is_head[0] = True
     heads, run_of = np.flatnonzero(is_head), np.cumsum(is_head, dtype=i32) - 1
@@ -108,7 +108,7 @@ def onesweep(size: Size, random: Random) -> Problem:
 
     A block takes the next tile from a counter, so a sample of blocks never waits on one left out.
     """
-    n, threads, tile_items = size.pick(2**16, 2**24) + 1001, 384, 384 * 15
+    n, threads, tile_items = size.pick(2**16, 2**24, 2**22) + 1001, 384, 384 * 15
     first_bit, digit_bits, radix = 24, 8, 256
     keys = Array("keys", uniform(random, n, -1000, 1000, f64))
     values = Array("values", np.arange(n, dtype=i32))
@@ -141,12 +141,12 @@ def onesweep(size: Size, random: Random) -> Problem:
 
 def histogram(size: Size, random: Random) -> Problem:
     """DeviceHistogram::HistogramEven of normal samples, a few of which fall outside its 256 bins."""
-    n, threads, tile_items = size.pick(2**18, 2**26) + 1001, 384, 384 * 16
+    n, threads, tile_items = size.pick(2**18, 2**26, 2**24) + 1001, 384, 384 * 16
     bins, low, high = 256, f32(-4), f32(4)
     scale = bins / (high - low)
     samples, counts = Array("samples", random.standard_normal(n, f32)), zeros("counts", bins, i32)
     # CUB launches as many blocks as can be resident: of nvcc's build, 4 on each of an H100's 132 SMs.
-    blocks = size.pick(12, 4 * 132)
+    blocks = size.pick(12, 4 * 132, 4 * 132)
     private_counts, tile_queue = blank("private_counts", blocks * bins, i32), zeros("tile_queue", 2, i32)
     arguments = [
         samples,

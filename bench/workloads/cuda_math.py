@@ -49,8 +49,8 @@ def box_muller(words: Data) -> Data:
 
 def philox_normal(size: Size, random: Random) -> Problem:
     """curand_normal4, with each thread's state as curand_init(seed, thread, 0, &state) leaves it."""
-    threads = size.pick(8 * THREADS, 2**20)
-    n = size.pick(7 * threads + 300, 16 * threads)
+    threads = size.pick(8 * THREADS, 2**20, 2**18)
+    n = size.pick(7 * threads + 300, 16 * threads, 24 * threads)
     key = random.integers(0, 2**32, 2, u32)
 
     def counters(draws: Data) -> Data:
@@ -74,7 +74,7 @@ def philox_normal(size: Size, random: Random) -> Problem:
 
 def power(size: Size, random: Random) -> Problem:
     """pow in double precision, eight elements to a thread."""
-    n = size.pick(2**15 + 77, 2**24)
+    n = size.pick(2**15 + 77, 2**24, 2**22)
     x, y = Array("x", uniform(random, n, 0.1, 10, f64)), Array("y", uniform(random, n, -2, 2, f64))
     results = blank("results", n, f64)
     launch = Launch("m_pow", blocks_for(n, 8 * THREADS), THREADS, [x, y, results, i32(n), i32(0)])

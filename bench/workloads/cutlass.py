@@ -69,7 +69,7 @@ def result(gemm: Gemm, array: Array) -> list[Value]:
 def multiply(gemm: Gemm, size: Size, random: Random) -> Problem:
     # Only k is ragged. For rows past m or n the kernels multiply shared memory that nothing wrote, and
     # drop the products, which `heddle run --check` would report.
-    m, n, k = size.pick((384, 256, 160 + gemm.tile_depth // 2), (4096, 4096, 4096))
+    m, n, k = size.pick((384, 256, 160 + gemm.tile_depth // 2), (4096, 4096, 4096), (2048, 3072, 1024))
     a = Array("a", uniform(random, (m, k), dtype=gemm.element))
     b = Array("b", uniform(random, (n, k), dtype=gemm.element))
     c, d = Array("c", uniform(random, (m, n), dtype=gemm.element)), blank("d", (m, n), gemm.element)

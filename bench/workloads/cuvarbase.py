@@ -75,7 +75,7 @@ def growing(first: int, last: int, rate: float) -> list[int]:
 
 def bls_fast(size: Size, random: Random) -> Problem:
     """eebls_gpu_fast, in which a block folds the curve in shared memory and tries every box."""
-    curve, rate = LightCurve(random, size.pick(75, 16_000)), 0.3
+    curve, rate = LightCurve(random, size.pick(75, 16_000, 7000)), 0.3
     power = blank("power", curve.frequencies)
     arguments: list[Value] = [
         curve.t, curve.yw, curve.w, power, curve.f,
@@ -94,13 +94,15 @@ def bls_fast(size: Size, random: Random) -> Problem:
             best = np.maximum(best, signal.max(axis=1))
         return best
 
-    launch = Launch("full_bls_no_sol", size.pick(32, 5000), BLOCK, arguments, 4 * (BLOCK + 2 * MOST_BINS))
+    launch = Launch(
+        "full_bls_no_sol", size.pick(32, 5000, 5000), BLOCK, arguments, 4 * (BLOCK + 2 * MOST_BINS)
+    )
     return Problem([launch], [Output(power, reference, tolerance=1e-5)])
 
 
 def bls_fold(size: Size, random: Random) -> Problem:
     """The folding of eebls_gpu, into global memory, at every bin count and at three shifts of each."""
-    curve, rate, shifts = LightCurve(random, size.pick(5, 16_000)), 0.2, 3
+    curve, rate, shifts = LightCurve(random, size.pick(5, 16_000, 7000)), 0.2, 3
     counts = growing(FEWEST_BINS, MOST_BINS, rate)
     shape = (curve.frequencies, shifts * sum(counts))
     yw_bins, w_bins = zeros("yw_bins", shape), zeros("w_bins", shape)
@@ -122,7 +124,7 @@ def bls_fold(size: Size, random: Random) -> Problem:
 
 def conditional_entropy(size: Size, random: Random) -> Problem:
     """The second kernel reads NumPy's counts, which are whole when only a sample of the first has run."""
-    curve, phases, levels = LightCurve(random, size.pick(300, 16_000)), 10, 5
+    curve, phases, levels = LightCurve(random, size.pick(300, 16_000, 7000)), 10, 5
     # ce.py gives the brightest point a sixth level, which spills into the next bin. Here it has the fifth.
     level = np.minimum((curve.flux - curve.flux.min()) / np.ptp(curve.flux) * levels, levels - 1).astype(u32)
     expected = curve.fold(curve.phase_bins(phases) * levels + level, phases * levels, 1).astype(u32)

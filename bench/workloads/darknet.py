@@ -32,7 +32,7 @@ WINDOW = 3
 
 def convolution_shape(size: Size) -> tuple[int, int]:
     """The channels and the side of one image, at the input of a 3 by 3 convolution in the third stage."""
-    return size.pick((5, 19), (128, 76))
+    return size.pick((5, 19), (128, 76), (256, 38))
 
 
 def windows(padded: Data) -> Iterator[Data]:
@@ -79,7 +79,7 @@ def columns_to_image(size: Size, random: Random) -> Problem:
 
 def max_pool(size: Size, random: Random) -> Problem:
     """The third pooling layer of the tiny network."""
-    batch, channels, side = size.pick((2, 5, 26), (32, 64, 104))
+    batch, channels, side = size.pick((2, 5, 26), (32, 64, 104), (32, 128, 52))
     x = Array("x", uniform(random, (batch, channels, side, side)))
     shape = (batch, channels, side // 2, side // 2)
     maxima, places = blank("maxima", shape), blank("places", shape, i32)
@@ -100,7 +100,7 @@ def max_pool(size: Size, random: Random) -> Problem:
 
 def batch_norm(size: Size, random: Random) -> Problem:
     """The statistics and the normalisation in `forward_batchnorm_layer_gpu`, in the third stage."""
-    batch, filters, pixels = size.pick((2, 5, 38 * 38), (4, 256, 76 * 76))
+    batch, filters, pixels = size.pick((2, 5, 38 * 38), (4, 256, 76 * 76), (4, 512, 38 * 38))
     x = Array("x", random.standard_normal((batch, filters, pixels), f32) + uniform(random, (filters, 1)))
     # They hold the last batch's figures, so that a run of sampled blocks divides by ordinary numbers.
     mean, variance = (

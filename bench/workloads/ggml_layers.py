@@ -39,7 +39,7 @@ WKV_HEAD = 64
 
 def rms_norm(size: Size, random: Random) -> Problem:
     """Llama 3 8B's, fused with the multiplication by its weights."""
-    rows, width = size.pick(12, BATCH), 4096
+    rows, width = size.pick(12, BATCH, 200), 4096
     x = Array("x", random.standard_normal((rows, width), f32))
     weights, result = Array("weights", uniform(random, width, 0.5, 1.5)), blank("result", (rows, width))
     arguments = [
@@ -58,7 +58,7 @@ def rms_norm(size: Size, random: Random) -> Problem:
 
 def layer_norm(size: Size, random: Random) -> Problem:
     """GPT-2 XL's."""
-    rows, width = size.pick(12, BATCH), 1600
+    rows, width = size.pick(12, BATCH, 200), 1600
     x, result = (
         Array("x", random.standard_normal((rows, width), f32) + f32(0.5)),
         blank("result", (rows, width)),
@@ -76,7 +76,7 @@ def layer_norm(size: Size, random: Random) -> Problem:
 
 def rope(size: Size, random: Random) -> Problem:
     """The queries of Llama 3 8B, in the second batch of a prompt."""
-    tokens, heads, head = size.pick(7, BATCH), 32, 128
+    tokens, heads, head = size.pick(7, BATCH, 200), 32, 128
     x, result = (
         Array("x", random.standard_normal((tokens, heads, head), f32)),
         blank("result", (tokens, heads, head)),
@@ -102,7 +102,7 @@ def rope(size: Size, random: Random) -> Problem:
 
 def softmax(size: Size, random: Random) -> Problem:
     """Llama 3 8B's attention weights without flash attention, under the causal mask."""
-    (heads, tokens), cached = size.pick((4, 5), (32, BATCH)), 1280
+    (heads, tokens), cached = size.pick((4, 5), (32, BATCH), (32, 200)), 1280
     shape, scale = (heads, tokens, cached), 128**-0.5
     x, result = Array("x", uniform(random, shape, -40, 40)), blank("result", shape)
     is_seen = np.arange(cached) <= cached - tokens - 60 + np.arange(tokens)[:, None]
@@ -125,7 +125,7 @@ def softmax(size: Size, random: Random) -> Problem:
 
 def quantize(size: Size, random: Random) -> Problem:
     """What precedes each quantised product of a batch: here, that of Llama 3 8B's last feed-forward layer."""
-    tokens, width = size.pick(5, BATCH), 14336
+    tokens, width = size.pick(5, BATCH, 200), 14336
     x = Array("x", random.standard_normal((tokens, width), f32))
     result = blank("result", (width // 128, tokens), formats.Q8_1_MMQ)
     arguments = [
@@ -159,7 +159,7 @@ def wkv_problem(kernel: str, inputs: list[Array], state: Array, reference: Calla
 
 def wkv6(size: Size, random: Random) -> Problem:
     """RWKV-6 7B's recurrence, on four sequences."""
-    shape = (*size.pick((2, 9, 3), (4, BATCH // 4, 64)), WKV_HEAD)
+    shape = (*size.pick((2, 9, 3), (4, BATCH // 4, 64), (7, 50, 64)), WKV_HEAD)
     k, v, r = (Array(name, uniform(random, shape)) for name in "kvr")
     bonus, decay = Array("bonus", uniform(random, shape[2:])), Array("decay", uniform(random, shape, 0.6, 1))
     state = Array("state", uniform(random, (shape[0], *shape[2:], WKV_HEAD)))
@@ -177,7 +177,7 @@ def wkv6(size: Size, random: Random) -> Problem:
 
 def wkv7(size: Size, random: Random) -> Problem:
     """RWKV-7 2.9B's recurrence, on four sequences. As in the model, a is a unit vector and b opposes it."""
-    shape = (*size.pick((2, 9, 3), (4, BATCH // 4, 40)), WKV_HEAD)
+    shape = (*size.pick((2, 9, 3), (4, BATCH // 4, 40), (7, 50, 40)), WKV_HEAD)
     r, k, v = (Array(name, uniform(random, shape)) for name in "rkv")
     decay = Array("decay", uniform(random, shape, 0.6, 1))
     a = Array("a", -k.data / np.linalg.norm(k.data, axis=-1, keepdims=True))

@@ -44,7 +44,7 @@ def matrix_times_vectors(
     weights: Format, tokens: int, shape: tuple[int, int], size: Size, random: Random
 ) -> Problem:
     """Generating `tokens` tokens at once. From `calc_launch_params` in mmvq.cu."""
-    rows, columns = size.pick(192, shape[0]), shape[1]
+    rows, columns = size.pick(192, shape[0], shape[0] * 5 // 8), shape[1]
     values = activations(random, (tokens, columns))
     x, y = Array("x", weights.random(random, (rows, columns))), Array("y", formats.quantize_q8_1(values))
     result = blank("result", (tokens, rows))
@@ -65,7 +65,7 @@ def matrix_times_vectors(
 
 def matrix_times_matrix(size: Size, random: Random) -> Problem:
     """A batch of up to 32 tokens, by stream-k and its fix-up. From `launch_mul_mat_q` in mmq.cuh."""
-    rows, columns, tokens = size.pick(1152, FEED_FORWARD), WIDTH, size.pick(29, 32)
+    rows, columns, tokens = size.pick(1152, FEED_FORWARD, 11008), WIDTH, size.pick(29, 32, 27)
     tile_rows, tile_tokens = 128, 32
     values = activations(random, (tokens, columns))
     tiled = formats.for_mmq(formats.quantize_q8_1(values)).reshape(-1)
@@ -106,7 +106,7 @@ def attention(cache: Format | None, full_splits: int, size: Size, random: Random
 
     That splits the cache by the kernel's occupancy. Every build gets the split of nvcc's.
     """
-    heads, cached, splits = size.pick((8, 1024, 3), (32, 4096, full_splits))
+    heads, cached, splits = size.pick((8, 1024, 3), (32, 4096, full_splits), (32, 8192, full_splits))
     shape = (cached, heads // 4, HEAD)
     q = Array("q", activations(random, (heads, HEAD)))
     k, v = (

@@ -58,7 +58,7 @@ class Scene:
     """Projected splats, front to back and thickest in the middle, and each tile's list of them."""
 
     def __init__(self, size: Size, random: Random) -> None:
-        self.height, self.width, count = size.pick((27, 40, 900), (800, 800, 300_000))
+        self.height, self.width, count = size.pick((27, 40, 900), (800, 800, 300_000), (540, 960, 120_000))
         self.grid = (1, blocks_for(self.height, TILE), blocks_for(self.width, TILE))
         self.means = (random.beta(2, 2, (count, 2)) * [self.width, self.height]).astype(f32)
         self.colours, self.opacities = uniform(random, (count, 3), 0, 1), uniform(random, count, 0.01, 0.99)

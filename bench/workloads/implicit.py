@@ -41,7 +41,9 @@ def conjugate_gradients(matrix: Data, target: Data, x: Data) -> Data:
 
 
 def least_squares(size: Size, random: Random) -> Problem:
-    users, items, median, multiprocessors = size.pick((290, 500, 20, 1), (138_493, 26_744, 80, 132))
+    users, items, median, multiprocessors = size.pick(
+        (290, 500, 20, 1), (138_493, 26_744, 80, 132), (69_878, 10_677, 60, 132)
+    )
     # Both a user's activity and a film's popularity have long tails.
     draws = np.ceil(median * random.lognormal(0, 1, users)).astype(int)
     drawn = (items * random.random(draws.sum()) ** 3).astype(int)

@@ -86,7 +86,7 @@ def splines(name: str, function: Callable[[Data], Data], step: float) -> tuple[A
 
 def eam(size: Size, random: Random) -> Problem:
     spacing = 3.615
-    sites = warm_lattice(random, size.pick((5, 6, 7), (40, 40, 40)), FCC * spacing, 0.1)
+    sites = warm_lattice(random, size.pick((5, 6, 7), (40, 40, 40), (30, 30, 30)), FCC * spacing, 0.1)
     atoms = Atoms(sites, spacing, COPPER_CUTOFF + SKIN)
     neighbours = atoms.neighbours(COPPER_CUTOFF + SKIN)
 
@@ -135,14 +135,16 @@ class Silicon:
 
     def __init__(self, size: Size, random: Random, cutoff: float, threads: int) -> None:
         spacing = 5.431
-        sites = warm_lattice(random, size.pick((4, 5, 5), (40, 40, 20)), DIAMOND * spacing, 0.08)
+        sites = warm_lattice(
+            random, size.pick((4, 5, 5), (40, 40, 20), (25, 25, 20)), DIAMOND * spacing, 0.08
+        )
         self.atoms = Atoms(sites, spacing, 2 * cutoff + SKIN)
         self.near = self.atoms.neighbours(cutoff, of_ghosts=True)
         self.local, self.all, self.threads = self.atoms.local, len(self.atoms.owner), threads
 
         self.x = self.atoms.array()
         self.long_lists = Array("long_lists", self.atoms.neighbours(cutoff + SKIN, of_ghosts=True).packed(1))
-        short = self.near.packed(threads)[: size.pick(self.all, None)]
+        short = self.near.packed(threads)[: size.pick(self.all, None, None)]
         self.lists = zeros("short_lists", len(self.long_lists.data) + threads * self.all, i32)
         self.lists.data[: len(short)] = short
         self.forces = zeros("forces", (self.local, 4), f64)

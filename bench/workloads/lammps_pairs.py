@@ -48,7 +48,11 @@ def mark_molecules(neighbours: Neighbours) -> Neighbours:
 def lj_coul_long(size: Size, random: Random) -> Problem:
     """bench/POTENTIALS/in.spce, at about its 36,000 atoms."""
     epsilon, sigma, cutoff, skin, g_ewald = 0.15535, 3.166, 9.8, 2.0, 0.27
-    atoms = Atoms(water_sites(random, size.pick((5, 5, 6), (23, 23, 23))), WATER_SPACING, cutoff + skin + 2)
+    atoms = Atoms(
+        water_sites(random, size.pick((5, 5, 6), (23, 23, 23), (18, 18, 20))),
+        WATER_SPACING,
+        cutoff + skin + 2,
+    )
     neighbours = atoms.neighbours(cutoff + skin)
     is_oxygen = atoms.owner % 3 == 0
     charges = WATER_CHARGES[atoms.owner % 3]
@@ -97,7 +101,7 @@ def dipole_lj_sf(size: Size, random: Random) -> Problem:
     """The fluid of examples/dipole/in.dipole, in three dimensions."""
     density, moment, cutoff, skin = 0.7, 0.75, 2.5, 0.3
     spacing = (len(FCC) / density) ** (1 / 3)
-    sites = warm_lattice(random, size.pick((6, 7, 7), (40, 40, 40)), FCC * spacing, 0.06)
+    sites = warm_lattice(random, size.pick((6, 7, 7), (40, 40, 40), (30, 30, 30)), FCC * spacing, 0.06)
     atoms = Atoms(sites, spacing, cutoff + skin)
     neighbours = atoms.neighbours(cutoff + skin)
     dipoles = (moment * directions(random, (atoms.local, 3)))[atoms.owner]
@@ -152,7 +156,9 @@ def gay_berne_energy(apart: Data, first: Data, second: Data) -> Data:
 def gayberne(size: Size, random: Random) -> Problem:
     """bench/POTENTIALS/in.gb, as it creates its ellipsoids. The host cuts the lists to the cutoff."""
     spacing, cutoff = 0.22 ** (-1 / 3), 4.0
-    atoms = Atoms(warm_lattice(random, size.pick((7, 8, 9), (48, 48, 48)), CUBIC, 0.03), spacing, cutoff)
+    atoms = Atoms(
+        warm_lattice(random, size.pick((7, 8, 9), (48, 48, 48), (36, 36, 36)), CUBIC, 0.03), spacing, cutoff
+    )
     neighbours = atoms.neighbours(cutoff)
     quaternions = directions(random, (atoms.local, 4))[atoms.owner]
 

@@ -68,7 +68,7 @@ def sort_into_cells(cell: Data, records: Data, cells: int) -> tuple[Array, Array
 
 
 def pppm(size: Size, random: Random) -> Problem:
-    molecules = size.pick((3, 4, 17), (48, 48, 48))
+    molecules = size.pick((3, 4, 17), (48, 48, 48), (32, 32, 32))
     atoms = Atoms(water_sites(random, molecules), WATER_SPACING, ghost_range=0)
     x, charges = atoms.array(), WATER_CHARGES[atoms.owner % 3]
     x.data[:, :3] %= np.array(molecules[::-1]) * WATER_SPACING

@@ -44,7 +44,7 @@ def widen(array: Array) -> Data:
 
 def rms_norm_backward(size: Size, random: Random) -> Problem:
     """One block for each SM takes a run of rows, and leaves its share of the weights' gradient."""
-    rows, width, blocks = size.pick((46, 4096, 6), (16384, 4096, 132))
+    rows, width, blocks = size.pick((46, 4096, 6), (16384, 4096, 132), (4096, 4096, 132))
     rows_per_block = blocks_for(rows, blocks)
     dy, x = random_bf16("dy", random, (rows, width)), random_bf16("x", random, (rows, width))
     weights = random_bf16("weights", random, (width,), 0.5, 1.5)
@@ -71,7 +71,7 @@ def rms_norm_backward(size: Size, random: Random) -> Problem:
 
 def cross_entropy(size: Size, random: Random) -> Problem:
     """A block turns one token's capped logits into their gradient, in place. Some tokens are ignored."""
-    rows, vocabulary = size.pick((6, 50304), (1024, 128256))
+    rows, vocabulary = size.pick((6, 50304), (1024, 128256), (1024, 50304))
     cap, smoothing, ignored = 30, 0.1, -100
     logits, losses = random_bf16("logits", random, (rows, vocabulary), -8, 8), zeros("losses", rows)
     targets = Array("targets", random.integers(0, vocabulary, rows, i64))

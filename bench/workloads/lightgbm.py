@@ -79,7 +79,7 @@ class Leaf:
 
 def dense_rows(size: Size, random: Random) -> tuple[Leaf, Data, list[Value]]:
     """The columns of the Higgs data set, of LightGBM's own experiments. Bins are quantiles, so even."""
-    leaf = Leaf(random, size.pick(45_001, 8_000_000), HIGGS_COLUMNS, DEFAULT_BINS)
+    leaf = Leaf(random, size.pick(45_001, 8_000_000, 3_000_000), HIGGS_COLUMNS, DEFAULT_BINS)
     bins = random.integers(0, leaf.bins, (leaf.rows, HIGGS_COLUMNS), u8)
     partitions = list(pairwise(leaf.first_columns))
     offsets = [column * leaf.bins for first, end in partitions for column in range(end - first)]
@@ -120,7 +120,7 @@ def quantized(size: Size, random: Random) -> Problem:
 def sparse(size: Size, random: Random) -> Problem:
     """A tenth of the entries are stored, as compressed rows for each partition."""
     columns = 150
-    leaf = Leaf(random, size.pick(12_001, 1_000_000), columns, bins=63)
+    leaf = Leaf(random, size.pick(12_001, 1_000_000, 400_000), columns, bins=63)
     bins = random.integers(0, leaf.bins, (leaf.rows, columns), u8)
     is_stored = random.integers(0, 10, bins.shape, u8) == 0
 

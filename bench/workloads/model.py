@@ -1,7 +1,7 @@
-"""What a workload is: kernels of a corpus file, and a seeded problem for them at two sizes.
+"""What a workload is: kernels of a corpus file, and a seeded problem for them at three sizes.
 
     def saxpy(size: Size, random: Random) -> Problem:
-        n = size.pick(1000, 2**25)
+        n = size.pick(1000, 2**25, 10**7)
         x, y = Array("x", uniform(random, n)), Array("y", uniform(random, n))
         launch = Launch("saxpy", blocks_for(n, 256), 256, [i32(n), f32(2), x, y])
         return Problem([launch], [Output(y, lambda: 2 * x.data + y.data, tolerance=1e-6)])
@@ -38,13 +38,17 @@ HELD_OUT_SALT = 577
 
 
 class Size(Enum):
-    """Small is run whole, and its outputs are checked. Full is what the application launches."""
+    """Small is run whole, and its outputs are checked. Full is what the application launches.
+
+    Second is another real problem, on which a build that was tuned at the full size is judged.
+    """
 
     SMALL = "small"
     FULL = "full"
+    SECOND = "second"
 
-    def pick(self, small: T, full: T) -> T:
-        return small if self is Size.SMALL else full
+    def pick(self, small: T, full: T, second: T) -> T:
+        return {Size.SMALL: small, Size.FULL: full, Size.SECOND: second}[self]
 
 
 @dataclass(frozen=True, eq=False)

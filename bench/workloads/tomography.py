@@ -36,7 +36,7 @@ def filtered_sinogram(random: Random, angles: Data, bins: int) -> Data:
 
 def backprojection(size: Size, random: Random) -> Problem:
     """With use_textures off. The launch is from _get_kernel_options in nabu/reconstruction/fbp_base.py."""
-    views, bins = size.pick((270, 50), (1800, 2048))
+    views, bins = size.pick((270, 50), (1800, 2048), (900, 1280))
     angles = np.linspace(0, np.pi, views, endpoint=False)
     sinogram, axis, scale = filtered_sinogram(random, angles, bins), (bins - 1) / 2, np.pi / views
     cosines, minus_sines = np.cos(angles).astype(f32), -np.sin(angles).astype(f32)
@@ -85,7 +85,7 @@ class Iterate:
 
 def total_variation(size: Size, random: Random) -> Problem:
     """The second iteration of PD_TV_cupy, on a noisy cylinder."""
-    depth, height, width = shape = size.pick((5, 21, 150), (24, 640, 640))
+    depth, height, width = shape = size.pick((5, 21, 150), (24, 640, 640), (40, 360, 360))
     is_inside = np.hypot(np.linspace(-1, 1, height)[:, None], np.linspace(-1, 1, width)) < 0.8
     noisy = 5e-5 * is_inside.astype(f32) + 3e-6 * random.standard_normal(shape, f32)
     state = Iterate(noisy, np.zeros((3, *shape), f32)).next(noisy)

@@ -10,7 +10,7 @@ use super::target::{Target, TargetArguments};
 use super::{Failure, files, unsupported};
 use crate::llvm::{self, Context, Module, Output};
 use crate::options::Options;
-use crate::options::tuning::Tuning;
+use crate::options::tuning::{Identity, Tuning};
 use crate::passes::Session;
 
 #[derive(clap::Args)]
@@ -222,11 +222,38 @@ impl<'a> Builder<'a> {
         format!("{}: {problem}", self.arguments.file.name())
     }
 
+    pub fn input_path(&self) -> &Path {
+        &self.arguments.file.input
+    }
+
+    /// The GPU, and the kernels as a tuning file knows them.
+    pub fn identify(&self) -> Result<(String, Vec<Identity>), String> {
+        let (context, output) = (Context::new(), Output::new(false));
+        let (module, target) = self.prepare(&context, &output)?;
+        Ok((target.gpu, module.identities()))
+    }
+
     pub fn build(&self, session: &Session, wants_remarks: bool) -> Result<Output, String> {
-        let output = Output::new(wants_remarks);
+        self.emit(session, Output::new(wants_remarks), None)
+    }
+
+    /// One of many, whose warnings nobody needs. All but the named kernels may be left empty.
+    pub fn try_build(&self, session: &Session, only: Option<&[String]>) -> Result<String, String> {
+        self.emit(session, Output::quiet(), only)?.into_text()
+    }
+
+    fn emit(
+        &self,
+        session: &Session,
+        output: Output,
+        only: Option<&[String]>,
+    ) -> Result<Output, String> {
         let outcome = llvm::isolate(|| {
             let context = Context::new();
-            let (module, target) = self.prepare(&context, &output)?;
+            let (mut module, target) = self.prepare(&context, &output)?;
+            if let Some(kernels) = only {
+                module.keep_kernels(kernels);
+            }
             module.emit(&mut target.machine(), session, &output);
             Ok(())
         });

@@ -4,7 +4,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::build::{BuildArguments, Builder};
-use super::{Failure, files, tune};
+use super::tune::{self, TuneArguments};
+use super::tuning_file::Update;
+use super::{Failure, files};
 use crate::options::{Options, Spec};
 
 #[derive(clap::Args)]
@@ -20,12 +22,8 @@ pub struct Arguments {
     /// Write Heddle's optimisation remarks, in LLVM's YAML
     #[arg(long, value_name = "FILE")]
     remarks: Option<PathBuf>,
-    /// Build each kernel in several ways, and keep the one that ptxas makes most of
-    #[arg(long)]
-    tune: bool,
-    /// Add the choices of --tune to this file, which the option `tuning` replays
-    #[arg(long, value_name = "FILE", requires = "tune")]
-    save_tuning: Option<PathBuf>,
+    #[command(flatten)]
+    tuning: TuneArguments,
 }
 
 pub fn options_help() -> String {
@@ -38,22 +36,20 @@ pub fn options_help() -> String {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let options = arguments.build.options()?;
-    if arguments.tune && options.tuning.is_some() {
+    if arguments.tuning.tune && options.tuning.is_some() {
         return Err(Failure::Usage(
             "--tune makes new choices, and tuning= replays old ones; give one".into(),
         ));
     }
     let ptx_path = arguments.build.output(arguments.output.as_deref(), "ptx");
     let side_paths =
-        [&arguments.stats, &arguments.remarks, &arguments.save_tuning].map(Option::as_deref);
+        [&arguments.stats, &arguments.remarks, &arguments.tuning.save_tuning].map(Option::as_deref);
     let paths: Vec<&Path> = side_paths.into_iter().flatten().chain([&*ptx_path]).collect();
     let builder = Builder::new(&arguments.build, &options, &paths)?;
 
-    let tuning = match arguments.tune {
-        true => Some(tune::run(&builder, &options, arguments.save_tuning.as_deref())?),
-        false => builder.tuning.clone(),
-    };
-    let choices = tuning.as_ref().map(|tuning| super::to_json(tuning).into_bytes());
+    let tuned = arguments.tuning.tune.then(|| tune::run(&builder, &options, &arguments.tuning));
+    let (new, merged) = tuned.transpose()?.unzip();
+    let tuning = merged.or_else(|| builder.tuning.clone());
     let mut session = builder.session(options, tuning);
     if arguments.stats.is_some() {
         session.collect_stats();
@@ -61,6 +57,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let output = builder.build(&session, arguments.remarks.is_some()).map_err(Failure::Input)?;
 
     let stats = session.stats().map(|stats| super::to_json(&*stats).into_bytes());
+    let saved = arguments.tuning.save_tuning.as_deref().zip(new.as_ref());
+    let update = saved.map(|(path, new)| Update::start(path, new)).transpose()?;
+    let choices = update.as_ref().map(|update| update.contents.clone());
     let side_contents = [stats, output.remarks(), choices];
     let mut outputs: Vec<(&Path, Box<dyn Read>)> =
         vec![(&ptx_path, Box::new(output.into_ptx().map_err(Failure::Input)?))];

@@ -10,6 +10,9 @@ use super::Failure;
 use crate::llvm::input;
 use crate::options::limits::INPUT_BYTES;
 
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
 }
@@ -103,12 +106,7 @@ fn stage(
     if is_stream || existing.as_ref().is_some_and(|found| !found.is_file()) {
         return Ok(None);
     }
-    // A symbolic link stays. If it leads nowhere yet, there is nothing to lose by writing through it.
-    let place = match fs::canonicalize(path) {
-        Ok(place) => place,
-        Err(_) if path.is_symlink() => return Ok(None),
-        Err(_) => std::path::absolute(path)?,
-    };
+    let place = final_place(path)?;
     let folder = place.parent().unwrap_or(&place);
     let created =
         tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder);
@@ -121,6 +119,17 @@ fn stage(
     }
     io::copy(contents, file.as_file_mut())?;
     Ok(Some((file, place)))
+}
+
+/// Where a path's symbolic links lead, whether or not a file is there yet.
+pub fn final_place(path: &Path) -> io::Result<PathBuf> {
+    let mut place = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let Ok(next) = fs::read_link(&place) else { return Ok(place) };
+        place.pop();
+        place.push(next);
+    }
+    Err(io::Error::from_raw_os_error(libc::ELOOP))
 }
 
 /// Whether a path, such as `/dev/stdout`, names the file behind a stream.

@@ -11,6 +11,7 @@ use super::{Failure, files};
 use crate::emulator::{self, Counter, Device, Profile, Sampling, Settings};
 use crate::gpu::BlockShape;
 use crate::gpu::ptx::Module;
+use crate::gpu::symbol::ptx_name;
 use crate::ir;
 use crate::llvm;
 use crate::measure::{Assembly, Estimate, Toolkit};
@@ -21,6 +22,7 @@ use crate::options::limits;
 pub struct Launches {
     pub file: LaunchFile,
     path: PathBuf,
+    text: String,
 }
 
 #[derive(clap::Args)]
@@ -58,7 +60,12 @@ impl Launches {
         let mut file = LaunchFile::parse(&text, folder).map_err(blame)?;
         file.resolve(&kernels.iter().map(String::as_str).collect::<Vec<_>>(), llvm::demangled)
             .map_err(blame)?;
-        Ok(Launches { file, path: path.into() })
+        Ok(Launches { file, path: path.into(), text })
+    }
+
+    /// Its text, and the folder that its paths start at.
+    pub fn origin(&self) -> (&str, &Path) {
+        (&self.text, self.path.parent().unwrap_or(&self.path))
     }
 
     pub fn for_module(path: &Path, module: &Module) -> Result<Launches, Failure> {
@@ -68,7 +75,7 @@ impl Launches {
     /// Gives a kernel that declares no shape for its blocks that of its first launch.
     pub fn shape_blocks(&self, functions: &mut [ir::Function]) {
         for function in functions {
-            let launch = self.file.first_of(&function.name);
+            let launch = self.file.first_of(&ptx_name(&function.name));
             function.block_shape =
                 function.block_shape.or(launch.map(|launch| BlockShape(launch.block.0)));
         }

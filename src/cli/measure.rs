@@ -88,6 +88,7 @@ fn table(kernels: &[Measurement]) -> String {
             warps,
             instructions,
             cycles,
+            ..
         } = kernel;
         _ = write!(
             text,

@@ -8,12 +8,14 @@ mod files;
 mod html;
 mod input;
 mod launch;
+mod launch_file;
 mod libdevice;
 mod measure;
 mod report;
 mod run;
 mod target;
 mod tune;
+mod tuning_file;
 mod unsupported;
 
 use std::process::ExitCode;
@@ -22,9 +24,12 @@ use clap::Parser;
 use thiserror::Error;
 
 use crate::llvm;
+use crate::measure::card;
 
 const VERSION: &str =
     concat!(env!("CARGO_PKG_VERSION"), " (LLVM ", env!("HEDDLE_LLVM_VERSION"), ")");
+
+const TIMING_COMMAND: &str = "internal-timing";
 
 /// Compiles NVPTX IR to better PTX, and says what it knows about each kernel.
 #[derive(Parser)]
@@ -44,6 +49,11 @@ enum Command {
     Measure(measure::Arguments),
     /// Execute kernels on the processor, as a launch file says
     Run(run::Arguments),
+    /// Write a launch file to start from, out of the kernels' signatures
+    LaunchFile(launch_file::Arguments),
+    /// The process in which --tune calls the CUDA driver
+    #[command(name = TIMING_COMMAND, hide = true)]
+    Timing,
 }
 
 #[derive(Debug, Error)]
@@ -68,6 +78,8 @@ pub fn main() -> ExitCode {
         Command::Report(arguments) => report::run(&arguments),
         Command::Measure(arguments) => measure::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
+        Command::LaunchFile(arguments) => launch_file::run(&arguments),
+        Command::Timing => card::serve().map_err(|error| Failure::Input(error.to_string())),
     });
     let Err(failure) = outcome.map_err(Failure::Input).and_then(|outcome| outcome) else {
         return ExitCode::SUCCESS;

@@ -1,94 +1,190 @@
-//! `heddle compile --tune`: its progress bar, its table and its file.
+//! `heddle compile --tune`: its flags, its judge, its progress bar and its table.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::Failure;
 use super::build::Builder;
-use super::target::Target;
-use crate::llvm::{self, Context};
-use crate::measure::tune::{Tuner, Verdict};
-use crate::measure::{Measurement, Toolkit};
+use super::{Failure, TIMING_COMMAND, tuning_file};
+use crate::llvm;
+use crate::measure::Toolkit;
+use crate::measure::card::Card;
+use crate::measure::tune::{Choice, Extent, Outcome, Tuner, Verdict};
 use crate::options::Options;
-use crate::options::tuning::Tuning;
+use crate::options::tuning::{Judge, Tuning};
 use crate::passes;
 
 const NAME_WIDTH: usize = 60;
 
-/// What a tuning file holds already, if it exists. New choices are added to that.
-fn earlier_choices(path: &Path, gpu: &str) -> Result<Option<Tuning>, Failure> {
-    if !path.is_file() {
-        return Ok(None);
-    }
-    let earlier = Tuning::read(path).map_err(Failure::Input)?;
-    if earlier.gpu != gpu {
-        return Err(Failure::Input(format!(
-            "{} holds choices for {}; use another file for {gpu}",
-            path.display(),
-            earlier.gpu
-        )));
-    }
-    Ok(Some(earlier))
+#[derive(clap::Args)]
+pub struct TuneArguments {
+    /// Search for each kernel's fastest build: by the clock, given --launch and a GPU
+    #[arg(long)]
+    pub tune: bool,
+    /// Add the choices of --tune to this file, which the option `tuning` replays
+    #[arg(long, value_name = "FILE", requires = "tune")]
+    pub save_tuning: Option<PathBuf>,
+    /// Take this judge or fail [default: the best that the launch file and the machine allow]
+    #[arg(long, requires = "tune")]
+    judge: Option<Judge>,
+    /// Assemble up to this many builds of each kernel, and time a quarter as many [default: 32, down to 12
+    /// for launches that take the emulator long]
+    #[arg(long, value_name = "BUILDS", requires = "tune")]
+    budget: Option<usize>,
+    /// Promise that no kernel is ever launched with another block than the launch file's
+    #[arg(long, requires_all = ["tune", "launch"])]
+    promise_block: bool,
 }
 
-/// Returns the choices, with those that the file to save them in holds already.
-pub fn run(builder: &Builder, options: &Options, file: Option<&Path>) -> Result<Tuning, Failure> {
-    let (_, Target { gpu, .. }) = builder.parse(&Context::new()).map_err(Failure::Input)?;
-    let gpu = &gpu;
-    let earlier = file.map(|path| earlier_choices(path, gpu)).transpose()?.flatten();
-    let build = &|options, tuning| {
-        builder.build(&builder.session(options, Some(tuning)), false)?.into_text()
-    };
+/// Returns the new choices, and those that the file to save them in holds as well.
+pub fn run(
+    builder: &Builder,
+    options: &Options,
+    arguments: &TuneArguments,
+) -> Result<(Tuning, Tuning), Failure> {
+    let (gpu, all) = builder.identify().map_err(Failure::Input)?;
+    let saved = arguments.save_tuning.as_deref();
+    let earlier = tuning_file::read_for(saved, &gpu)?;
     let toolkit = Toolkit::find().map_err(Failure::Input)?;
-    let style = ProgressStyle::with_template("tuning {wide_bar} {percent}%")
+    let launches = builder.launches.as_ref().map(|launches| &launches.file);
+    let runnable = launches.filter(|file| file.has_grids());
+    if let (Some(judge @ (Judge::Estimate | Judge::Clock)), None) = (arguments.judge, runnable) {
+        return Err(Failure::Usage(format!("--judge {judge} needs a launch file with grids")));
+    }
+    let (kernels, others): (Vec<_>, Vec<_>) = (all.into_iter())
+        .partition(|kernel| runnable.is_none_or(|file| file.first_of(&kernel.name).is_some()));
+    if kernels.is_empty() {
+        return Ok((Tuning::new(&gpu), earlier));
+    }
+    if !others.is_empty() {
+        eprintln!("heddle: note: kernels with no launch are not tuned; here {}", others.len());
+    }
+
+    let with_earlier = |new: &Tuning| {
+        let mut tuning = earlier.clone();
+        tuning.extend(new);
+        tuning
+    };
+    let names: Vec<String> = kernels.iter().map(|kernel| kernel.name.clone()).collect();
+    let compile = &|tuning: Tuning, extent| {
+        let (tuning, only) = match extent {
+            Extent::Whole => (with_earlier(&tuning), None),
+            Extent::TunedKernels => (tuning, Some(&names[..])),
+        };
+        builder.try_build(&builder.session(options.clone(), Some(tuning)), only)
+    };
+    let versions = [
+        ("heddle", env!("CARGO_PKG_VERSION").into()),
+        ("llvm", env!("HEDDLE_LLVM_VERSION").into()),
+        ("ptxas", toolkit.version().map_err(Failure::Input)?),
+    ];
+    let card = find_card(builder, &gpu, arguments.judge)?;
+    let progress = progress_bar();
+    let tuner = Tuner {
+        toolkit: &toolkit,
+        candidates: &passes::candidates(),
+        gpu: &gpu,
+        kernels: &kernels,
+        others: &others,
+        judge: arguments.judge,
+        budget: arguments.budget,
+        is_block_promised: arguments.promise_block,
+        source: saved.and_then(|file| tuning_file::path_from(file, builder.input_path())),
+        versions: versions.map(|(tool, version)| (tool.to_owned(), version)).into(),
+        progress: &progress,
+        options,
+        launches,
+        compile,
+    };
+    let outcome = tuner.run(card);
+    progress.finish_and_clear();
+    let outcome = outcome.map_err(Failure::Input)?;
+    eprint!("{}", table(&outcome));
+    let merged = with_earlier(&outcome.tuning);
+    Ok((outcome.tuning, merged))
+}
+
+fn find_card(builder: &Builder, gpu: &str, judge: Option<Judge>) -> Result<Option<Card>, Failure> {
+    let launches = builder.launches.as_ref().filter(|launches| launches.file.has_grids());
+    let (Some(launches), None | Some(Judge::Clock)) = (launches, judge) else { return Ok(None) };
+    let worker = || {
+        // Unlike its path, this still names the program after an upgrade.
+        let mut command = Command::new(Path::new("/proc/self/exe"));
+        command.arg(TIMING_COMMAND);
+        command
+    };
+    match Card::open(worker, gpu, &launches.file, launches.origin()) {
+        Ok(card) => Ok(Some(card)),
+        Err(reason) if judge.is_some() => Err(Failure::Input(format!("--judge clock: {reason}"))),
+        Err(reason) => {
+            eprintln!(
+                "heddle: note: with no GPU, the emulator checks outputs and times are estimates: {reason}"
+            );
+            Ok(None)
+        }
+    }
+}
+
+fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("tuning: {msg} {wide_bar} {pos}/{len}, {elapsed}")
         .expect("the template is valid");
     let progress = ProgressBar::no_length().with_style(style);
-    if progress.is_hidden() {
-        eprintln!("heddle: tuning for {gpu}");
+    if !progress.is_hidden() {
+        progress.enable_steady_tick(Duration::from_millis(200));
     }
-    let launches = builder.launches.as_ref().map(|launches| &launches.file);
-    let candidates = &passes::candidates();
-    let outcome =
-        Tuner { toolkit: &toolkit, options, candidates, gpu, launches, build, progress: &progress }
-            .run();
-    progress.finish_and_clear();
-    let (mut tuning, verdicts) = outcome.map_err(Failure::Input)?;
-    eprint!("{}", table(&verdicts));
-    for (kernel, settings) in earlier.into_iter().flat_map(|earlier| earlier.kernels) {
-        tuning.kernels.entry(kernel).or_insert(settings);
-    }
-    Ok(tuning)
+    progress
 }
 
-/// Stock LLVM's figures beside the chosen build's.
-fn table(verdicts: &[Verdict]) -> String {
-    type Column = (&'static str, fn(&Measurement) -> u64);
-    let columns: [Column; 5] = [
-        ("registers", |kernel| kernel.registers.into()),
-        ("warps", |kernel| kernel.warps.into()),
-        ("spill bytes", |kernel| kernel.spill_bytes.into()),
-        ("instructions", |kernel| kernel.instructions.into()),
-        ("cycles", |kernel| kernel.cycles),
+fn table(Outcome { judge, card, verdicts, .. }: &Outcome) -> String {
+    let headings = [
+        "stock",
+        "default",
+        "tuned",
+        "/ stock",
+        "registers",
+        "warps",
+        "builds",
+        "judge",
+        "kernel",
+        "choice",
     ];
-    let headings = columns.iter().map(|(heading, _)| heading.to_string());
-    let mut rows: Vec<Vec<String>> = vec![headings.chain(["kernel".into()]).collect()];
-    for Verdict { stock, best, .. } in verdicts {
-        let figures = columns.iter().map(|(_, read)| format!("{} > {}", read(stock), read(best)));
-        rows.push(
-            figures
-                .chain([llvm::short_name(&best.name).chars().take(NAME_WIDTH).collect()])
-                .collect(),
-        );
-    }
+    let mut rows = vec![headings.map(String::from)];
+    rows.extend(verdicts.iter().map(|verdict| row(verdict, *judge)));
     let mut text = String::new();
     for row in &rows {
-        for (column, cell) in row.iter().enumerate().take(columns.len()) {
-            let width = rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-            _ = write!(text, "{cell:>width$}  ");
+        let [figures @ .., kernel, choice] = row;
+        let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+        for (column, cell) in figures.iter().enumerate() {
+            _ = write!(text, "{cell:>0$}  ", width(column));
         }
-        _ = writeln!(text, "{}", row[columns.len()]);
+        _ = writeln!(text, "{kernel:0$}  {choice}", width(figures.len()));
     }
-    text
+    text + &match judge {
+        Judge::Clock => format!("Times are microseconds on the {card}.\n"),
+        Judge::Estimate => format!("Times are microseconds, estimated for the {card}.\n"),
+        Judge::Static => {
+            "Figures are static costs. Nothing was run, and no output compared.\n".into()
+        }
+    }
+}
+
+fn row(verdict: &Verdict, judge: Judge) -> [String; 10] {
+    let Verdict { choice, shared, stock, tuned, stock_cost, tuned_cost, .. } = verdict;
+    let noise = verdict.noise.map(|noise| format!(" +-{:.3}", noise / stock_cost));
+    let shared = shared.as_ref().filter(|&shared| shared != choice && *shared != Choice::DEFAULT);
+    [
+        format!("{stock_cost:.2}"),
+        verdict.default_cost.map_or("-".into(), |cost| format!("{cost:.2}")),
+        format!("{tuned_cost:.2}"),
+        format!("{:.3}{}", tuned_cost / stock_cost, noise.unwrap_or_default()),
+        format!("{} > {}", stock.registers, tuned.registers),
+        format!("{} > {}", stock.warps, tuned.warps),
+        verdict.builds.to_string(),
+        judge.to_string(),
+        llvm::short_name(&tuned.name).chars().take(NAME_WIDTH).collect(),
+        shared.map_or(choice.to_string(), |shared| format!("{choice}; shared functions: {shared}")),
+    ]
 }

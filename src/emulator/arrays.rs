@@ -7,7 +7,7 @@ use std::path::Path;
 use npyz::{DType, Endianness, NpyHeader, WriterBuilder};
 
 use super::float::{self, Format, Rounding};
-use crate::options::launch::{Contents, Fill, Number, Type, Value};
+use crate::options::launch::{self, Contents, Fill, Number, Type, Value};
 use crate::options::limits::ARRAY_BYTES;
 
 /// An allocation, or one of the module's variables.
@@ -20,11 +20,29 @@ pub struct Array {
     pub is_unwritten: bool,
 }
 
+/// The contents of an array or a variable, to be compared with another run's.
+#[derive(PartialEq)]
+pub struct Memory {
+    pub name: String,
+    pub bytes: Vec<u8>,
+    /// None for anything but numbers.
+    pub element: Option<Type>,
+}
+
+impl Memory {
+    /// What an array starts with, but for the addresses in a value.
+    pub fn initial(name: &str, array: &launch::Array, seed: u64) -> Result<Memory, String> {
+        let (bytes, layout) = make(name, array, seed)?;
+        Ok(Memory { name: name.into(), bytes, element: layout.element })
+    }
+}
+
 /// How an array's bytes are saved.
 pub struct Layout {
     dtype: DType,
     shape: Vec<u64>,
     bytes: usize,
+    pub element: Option<Type>,
 }
 
 pub fn zeros(bytes: u64) -> Result<Vec<u8>, String> {
@@ -35,14 +53,16 @@ pub fn zeros(bytes: u64) -> Result<Vec<u8>, String> {
 }
 
 /// What an array starts with. For a value, the bytes are only as long as they will be.
-pub fn make(name: &str, contents: &Contents, seed: u64) -> Result<(Vec<u8>, Layout), String> {
-    match *contents {
-        Contents::File(ref path) => {
-            read_npy(path).map_err(|error| format!("file: {}: {error}", path.display()))
+pub fn make(name: &str, array: &launch::Array, seed: u64) -> Result<(Vec<u8>, Layout), String> {
+    match array.contents {
+        Contents::File(ref path, element) => {
+            let (bytes, layout) =
+                read_npy(path).map_err(|error| format!("file: {}: {error}", path.display()))?;
+            Ok((bytes, Layout { element: element.or(layout.element), ..layout }))
         }
         Contents::Value(ref value) => {
             let bytes = encode(value, &|_| 0);
-            let layout = Layout::flat(Type::U8, bytes.len());
+            let layout = Layout { element: None, ..Layout::flat(Type::U8, bytes.len()) };
             Ok((bytes, layout))
         }
         Contents::Made { element, length, fill } => {
@@ -77,7 +97,8 @@ fn read_npy(path: &Path) -> io::Result<(Vec<u8>, Layout)> {
         io::ErrorKind::UnexpectedEof => invalid("it is shorter than its header says"),
         _ => error,
     })?;
-    Ok((bytes, Layout { dtype, shape, bytes: size as usize }))
+    let element = Type::ALL.into_iter().find(|&element| Layout::flat(element, 0).dtype == dtype);
+    Ok((bytes, Layout { dtype, shape, bytes: size as usize, element }))
 }
 
 impl Layout {
@@ -91,7 +112,8 @@ impl Layout {
         let order = if element.bytes() == 1 { '|' } else { '<' };
         let name = format!("{order}{letter}{}", element.bytes());
         let dtype = DType::Plain(name.parse().expect("NumPy has the type"));
-        Layout { dtype, shape: vec![length as u64], bytes: length * element.bytes() }
+        let (shape, bytes) = (vec![length as u64], length * element.bytes());
+        Layout { dtype, shape, bytes, element: Some(element) }
     }
 
     /// The contents of a `.npy` file.
@@ -109,6 +131,18 @@ fn format_of(element: Type) -> Format {
         Type::F32 => float::F32,
         _ => float::F64,
     }
+}
+
+/// The elements of an array. Large integers are rounded.
+pub fn numbers(bytes: &[u8], element: Type) -> impl Iterator<Item = f64> {
+    bytes.chunks_exact(element.bytes()).map(move |bytes| {
+        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        match element.integers() {
+            Some(all) if i128::from(bits) < all.end => bits as f64,
+            Some(all) => (i128::from(bits) - (all.end - all.start)) as f64,
+            None => format_of(element).decode(bits),
+        }
+    })
 }
 
 /// A value's bytes, with C's padding.

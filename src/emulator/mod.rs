@@ -22,8 +22,10 @@ mod special;
 mod start;
 mod symbols;
 
+pub use arrays::{Memory, encode, numbers};
 pub use profile::{Counter, Executed, Profile};
 pub use sample::Sampling;
+pub use start::arguments;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
@@ -41,6 +43,10 @@ use start::{Limits, Start};
 use symbols::Symbols;
 
 const WORKSPACE_BYTES: usize = 64;
+/// A turn is short, so that the caches see warps advance together.
+const TURN: u64 = 64;
+/// Most warps come to a barrier or to their end within this.
+const LONG_TURN: u64 = 1 << 20;
 
 pub enum Error {
     /// The module has something that cannot run.
@@ -64,6 +70,15 @@ pub struct Settings<'a> {
 pub struct Kernel {
     program: Program,
     start: Start,
+    /// About the instructions that a warp executes before the next one's turn.
+    turn: u64,
+}
+
+impl Kernel {
+    /// The caches then see an order that no GPU would have, so the run is good only for its outputs.
+    pub fn lengthen_turns(&mut self) {
+        self.turn = LONG_TURN;
+    }
 }
 
 /// A module, and the memory that its launches work on.
@@ -74,6 +89,8 @@ pub struct Device<'a> {
     arrays: Vec<Array>,
     /// The launch file's arrays, with their places among all.
     named: BTreeMap<&'a str, (usize, Layout)>,
+    /// How many of all are variables.
+    variables: usize,
     checker: Option<GlobalChecker>,
 }
 
@@ -85,9 +102,10 @@ impl<'a> Device<'a> {
     ) -> Result<Device<'a>, Error> {
         let (symbols, arrays) = Symbols::load(module).map_err(Error::Module)?;
         let variables = arrays.len();
-        let mut device = Device { module, symbols, arrays, named: BTreeMap::new(), checker: None };
+        let mut device =
+            Device { module, symbols, arrays, named: BTreeMap::new(), variables, checker: None };
         for (name, array) in &file.arrays {
-            let added = device.add(name, array, file.seed, variables);
+            let added = device.add(name, array, file.seed);
             added.map_err(|problem| Error::LaunchFile(format!("arrays.{name}.{problem}")))?;
         }
         device.arrays.push(Array {
@@ -107,19 +125,12 @@ impl<'a> Device<'a> {
         Ok(device)
     }
 
-    /// The first `variables` arrays are the module's own.
-    fn add(
-        &mut self,
-        name: &'a str,
-        array: &launch::Array,
-        seed: u64,
-        variables: usize,
-    ) -> Result<(), String> {
-        let (bytes, layout) = arrays::make(name, &array.contents, seed)?;
+    fn add(&mut self, name: &'a str, array: &launch::Array, seed: u64) -> Result<(), String> {
+        let (bytes, layout) = arrays::make(name, array, seed)?;
         let index = match &array.variable {
             Some(variable) => {
                 let index =
-                    self.arrays[..variables].iter().position(|array| array.name == *variable);
+                    self.arrays[..self.variables].iter().position(|array| array.name == *variable);
                 let index =
                     index.ok_or(format!("variable: the module has no variable {variable:?}"))?;
                 let (memory, given) = (&mut self.arrays[index].bytes, bytes.len());
@@ -171,7 +182,7 @@ impl<'a> Device<'a> {
         };
         let start =
             limits.start(launch, &|name| self.address_of(name)).map_err(Error::LaunchFile)?;
-        Ok(Kernel { program, start })
+        Ok(Kernel { program, start, turn: TURN })
     }
 
     /// An error describes a fault of the kernel's.
@@ -207,6 +218,34 @@ impl<'a> Device<'a> {
             grid.l2.credit_sharing(&mut tally.traffic);
         }
         Ok(Profile::new(&kernel.program, &tally, blocks))
+    }
+
+    /// The name and the type by which an array is compared; none for the driver's workspace.
+    fn describe(&self, index: usize) -> Option<Memory> {
+        let named = self.named.iter().find(|(_, (place, _))| *place == index);
+        let named = named.map(|(&name, (_, layout))| (name, layout.element));
+        let unnamed = (index < self.variables).then(|| (&*self.arrays[index].name, None));
+        let (name, element) = named.or(unnamed)?;
+        Some(Memory { name: name.into(), bytes: vec![], element })
+    }
+
+    /// A copy of the variables, and of the arrays that are not numbers.
+    pub fn memory_with_addresses(&self) -> Vec<Memory> {
+        let copy = |(index, array): (usize, &Array)| {
+            let memory = self.describe(index)?;
+            (index < self.variables || memory.element.is_none())
+                .then(|| Memory { bytes: array.bytes.clone(), ..memory })
+        };
+        self.arrays.iter().enumerate().filter_map(copy).collect()
+    }
+
+    pub fn into_memory(mut self) -> Vec<Memory> {
+        let mut all = vec![];
+        for index in 0..self.arrays.len() {
+            let bytes = std::mem::take(&mut self.arrays[index].bytes);
+            all.extend(self.describe(index).map(|memory| Memory { bytes, ..memory }));
+        }
+        all
     }
 
     /// Each array of the launch file, as the contents of a `.npy` file.

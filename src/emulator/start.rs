@@ -124,33 +124,41 @@ impl Limits<'_> {
         arguments: &[Value],
         address_of: &dyn Fn(&str) -> u64,
     ) -> Result<Vec<u8>, String> {
-        let Function { name, parameters, .. } = self.kernel;
-        if arguments.len() != parameters.len() {
-            let (wanted, given) = (parameters.len(), arguments.len());
-            return Err(format!(
-                "arguments: {name} takes {wanted} arguments, and {given} are given"
-            ));
-        }
         let mut bytes = vec![];
-        for (index, (argument, parameter)) in arguments.iter().zip(parameters).enumerate() {
-            let (data, wanted) = (encode(argument, address_of), parameter.bytes() as usize);
-            let align = parameter.align as usize;
-            // A structure may leave out the padding at its end, and an empty one has a byte of it.
-            let padded = data.len().max(1).next_multiple_of(align);
-            if wanted != data.len()
-                && !(matches!(argument, Value::Struct { .. }) && wanted == padded)
-            {
-                let given = data.len();
-                return Err(format!(
-                    "arguments[{index}]: this has {given} bytes, and {} has {wanted}",
-                    parameter.name
-                ));
-            }
-            let start = bytes.len().next_multiple_of(align);
-            bytes.resize(start, 0);
-            bytes.extend(data);
-            bytes.resize(start + wanted, 0);
+        let parts = self::arguments(self.kernel, arguments, address_of)?;
+        for (part, parameter) in parts.into_iter().zip(&self.kernel.parameters) {
+            bytes.resize(bytes.len().next_multiple_of(parameter.align as usize), 0);
+            bytes.extend(part);
         }
         Ok(bytes)
     }
+}
+
+/// The bytes of each of a kernel's parameters. An error starts with the name of the launch's field.
+pub fn arguments(
+    kernel: &Function,
+    arguments: &[Value],
+    address_of: &dyn Fn(&str) -> u64,
+) -> Result<Vec<Vec<u8>>, String> {
+    let Function { name, parameters, .. } = kernel;
+    if arguments.len() != parameters.len() {
+        let (wanted, given) = (parameters.len(), arguments.len());
+        return Err(format!("arguments: {name} takes {wanted} arguments, and {given} are given"));
+    }
+    let mut parts = vec![];
+    for (index, (argument, parameter)) in arguments.iter().zip(parameters).enumerate() {
+        let (mut data, wanted) = (encode(argument, address_of), parameter.bytes() as usize);
+        // A structure may leave out the padding at its end, and an empty one has a byte of it.
+        let padded = data.len().max(1).next_multiple_of(parameter.align as usize);
+        if wanted != data.len() && !(matches!(argument, Value::Struct { .. }) && wanted == padded) {
+            let given = data.len();
+            return Err(format!(
+                "arguments[{index}]: this has {given} bytes, and {} has {wanted}",
+                parameter.name
+            ));
+        }
+        data.resize(wanted, 0);
+        parts.push(data);
+    }
+    Ok(parts)
 }

@@ -1,10 +1,13 @@
 //! How many warps fit on a multiprocessor, as a function of the registers that a thread uses.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Gpu, SCHEDULERS, WARP};
 
 const REGISTERS_PER_LANE: u32 = 512;
 const GRANULE: u32 = 8;
 const MAX_REGISTERS: u32 = 255;
+const MAX_THREADS: u32 = 1024;
 /// The block size assumed for a kernel that declares none.
 const USUAL_BLOCK: u32 = 128;
 
@@ -21,7 +24,8 @@ pub struct LaunchBounds {
 }
 
 /// How a kernel is said to be started. It guides choices, and proves nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct BlockHint {
     pub threads: u32,
     pub dynamic_shared_bytes: u32,
@@ -72,6 +76,12 @@ impl Occupancy {
         let needed = warps.saturating_mul(self.min_blocks().unwrap_or(1));
         let fitting = REGISTERS_PER_LANE / needed.div_ceil(SCHEDULERS).max(1) / GRANULE * GRANULE;
         fitting.min(self.bounds.max_registers.unwrap_or(u32::MAX)).clamp(2 * GRANULE, MAX_REGISTERS)
+    }
+
+    /// The threads of the largest block that can be launched with so many registers.
+    pub fn largest_block(gpu: Gpu, registers: u32) -> u32 {
+        let fitting = REGISTERS_PER_LANE / registers.max(1).next_multiple_of(GRANULE) * SCHEDULERS;
+        (fitting.min(gpu.max_warps) * WARP).min(MAX_THREADS)
     }
 
     /// The most registers of each step, rising. The last is the cap.

@@ -3,7 +3,7 @@
 //! They name values and blocks by their numbers in the snapshot that the pass was given.
 
 use super::{Binary, Function, Ordering, Relation, Scope, Type, Update, Value, Variable};
-use crate::gpu::Level;
+use crate::gpu::{BlockShape, Level};
 use crate::graph::Block;
 
 #[derive(Clone, Debug)]
@@ -34,6 +34,12 @@ pub enum Edit {
     MarkInvariant(Value),
     /// Makes ptxas keep a kernel within so many registers.
     CapRegisters(u32),
+    /// Makes a launch of a kernel with any other block fail.
+    RequireBlock(BlockShape),
+    /// Keeps LLVM's loop strength reduction away from the function.
+    SkipStrengthReduction,
+    /// Forbids unrolling the loop that a branch closes.
+    KeepRolled(Value),
     /// Takes `byval` off an argument of a private function, and off all its calls.
     PassByAddress(usize),
     /// Lets a kernel hand out the address of a `byval` parameter that nothing writes.
@@ -123,6 +129,7 @@ impl Edit {
             Edit::Erase(value)
             | Edit::DropFlags(value)
             | Edit::MarkInvariant(value)
+            | Edit::KeepRolled(value)
             | Edit::SetOrdering(value, _)
             | Edit::SetAlignment(value, _)
             | Edit::Annotate(value, _) => (vec![value], vec![]),
@@ -138,6 +145,8 @@ impl Edit {
             }
             Edit::Sweep(ref sweep) => (sweep.dead.clone(), vec![]),
             Edit::CapRegisters(_)
+            | Edit::RequireBlock(_)
+            | Edit::SkipStrengthReduction
             | Edit::PassByAddress(_)
             | Edit::KeepInPlace(_)
             | Edit::ClearIfUnused(_)

@@ -200,6 +200,7 @@ mod ffi {
 
         fn add_ptx(self: &Output, bytes: &[u8]);
         fn add_error(self: &Output, message: String);
+        fn is_quiet(self: &Output) -> bool;
         fn wants_remarks(self: &Output) -> bool;
         fn add_remarks(self: &Output, bytes: &[u8]);
     }
@@ -272,6 +273,10 @@ mod ffi {
         fn copy_function(function: Pin<&mut Function>) -> *mut Function;
         /// Gives a function the blocks and attributes of its copy, which is left empty.
         unsafe fn take_body(function: Pin<&mut Function>, copy: *mut Function);
+        /// Leaves it a body that does nothing.
+        unsafe fn empty_function(function: *mut Function);
+        /// Of the functions at these addresses, with their launch bounds and without names or debug info.
+        unsafe fn structural_hash(functions: &[usize]) -> u64;
         /// Returns the verifier's complaint, if any.
         fn verify_function(function: &Function) -> String;
         /// Takes the addresses of loops' headers, inner ones first. A loop that LLVM cannot unroll stays.
@@ -293,6 +298,7 @@ mod ffi {
         );
         /// See `Edit::LoadAhead`. `latch` is a conditional branch, and the header has one other predecessor.
         unsafe fn load_ahead(before: *mut Instruction, latch: *mut Instruction, chain: &[usize]);
+        unsafe fn keep_rolled(latch: *mut Instruction);
         unsafe fn move_before(instructions: &[usize], before: *mut Instruction);
         /// Whether the alias scopes of two instructions say that they touch different memory.
         unsafe fn are_scoped_apart(a: *const Instruction, b: *const Instruction) -> bool;

@@ -40,6 +40,16 @@ impl<'a> FunctionHandle<'a> {
         unsafe { &*LLVMGetGlobalParent(self.0.as_value_ref()).cast() }
     }
 
+    /// Itself among them.
+    pub fn definitions_of_module(self) -> Vec<FunctionHandle<'a>> {
+        // SAFETY: as above.
+        let first = unsafe {
+            FunctionValue::new(LLVMGetFirstFunction(LLVMGetGlobalParent(self.0.as_value_ref())))
+        };
+        let all = std::iter::successors(first, |function| function.get_next_function());
+        all.filter(|function| function.count_basic_blocks() > 0).map(FunctionHandle).collect()
+    }
+
     pub fn module_has_flag(self, name: &str) -> bool {
         // SAFETY: as above, and the name has that length.
         unsafe {

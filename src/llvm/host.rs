@@ -164,6 +164,7 @@ pub unsafe fn run_ir_stage(
     // SAFETY: by the caller's promise.
     let unit = &mut unsafe { unit.open() };
     if is_optimising && !is_late {
+        unit.functions.first().inspect(|code| session.start_module(*code));
         Element::Check.run(session, unit);
     }
     ir_stage::run(session, if is_late { Stage::LateIr } else { Stage::Ir }, is_optimising, unit)

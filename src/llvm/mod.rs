@@ -12,9 +12,11 @@ mod host;
 pub mod input;
 mod inspect;
 mod ir;
+mod kernels;
 mod machine;
 mod math;
 mod output;
+mod signature;
 
 pub use crash::{install_handlers, isolate, with_memory_cap};
 pub use driver::{
@@ -23,3 +25,4 @@ pub use driver::{
 };
 pub use host::start_logging;
 pub use output::Output;
+pub use signature::Parameter;

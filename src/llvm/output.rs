@@ -14,6 +14,7 @@ pub struct Output {
     ptx: Mutex<io::Result<SpooledTempFile>>,
     errors: Mutex<Vec<String>>,
     remarks: Option<Mutex<Vec<u8>>>,
+    is_quiet: bool,
 }
 
 impl Output {
@@ -22,7 +23,17 @@ impl Output {
             ptx: Mutex::new(Ok(SpooledTempFile::new(BYTES_IN_MEMORY))),
             errors: Mutex::default(),
             remarks: wants_remarks.then(Mutex::default),
+            is_quiet: false,
         }
+    }
+
+    /// With this, LLVM prints no warning and no remark.
+    pub fn quiet() -> Output {
+        Output { is_quiet: true, ..Output::new(false) }
+    }
+
+    pub(super) fn is_quiet(&self) -> bool {
+        self.is_quiet
     }
 
     pub(super) fn add_ptx(&self, bytes: &[u8]) {

@@ -6,7 +6,7 @@
 use index_vec::IndexVec;
 
 use super::sass::{Code, Instruction, SCOREBOARDS};
-use crate::gpu::{Gpu, static_runs};
+use crate::gpu::{Gpu, Work, static_runs};
 use crate::graph::{Block, Cfg, Dfs, Flow};
 
 /// An estimate of the cycles until an instruction has read its operands.
@@ -92,8 +92,8 @@ pub fn cycles(code: &Code, entries: &Entries, latencies: &[f64]) -> Vec<f64> {
     cycles
 }
 
-/// A warp's latency where there is no launch: every block runs, and those in loops more often.
-pub fn static_cycles(code: &Code, gpu: &Gpu) -> u64 {
+/// A warp's work where there is no launch: every block runs, and those in loops more often.
+pub fn static_work(code: &Code, gpu: &Gpu) -> Work {
     let flow = Flow::compute(&code.cfg);
     let runs =
         |block| if flow.dfs.reaches(block) { static_runs(flow.loops.depth(block)) } else { 0.0 };
@@ -107,11 +107,13 @@ pub fn static_cycles(code: &Code, gpu: &Gpu) -> u64 {
     let latencies: Vec<f64> =
         code.instructions.iter().map(|instruction| instruction.latency(gpu).into()).collect();
     let cycles = cycles(code, &code.cfg.blocks().map(ways).collect(), &latencies);
-    let weighted = code
-        .blocks
-        .iter_enumerated()
-        .map(|(block, range)| runs(block) * cycles[range.clone()].iter().sum::<f64>());
-    weighted.sum::<f64>().round() as u64
+    let mut work = Work::default();
+    for (block, range) in code.blocks.iter_enumerated() {
+        for at in range.clone() {
+            work.add(&Work { latency: cycles[at], ..code.instructions[at].work(gpu) }, runs(block));
+        }
+    }
+    work
 }
 
 #[cfg(test)]
@@ -129,7 +131,8 @@ mod tests {
                 None => format!("/*0010*/ {text} ; /* 0x00 */\n /* {word:#018x} */\n"),
             };
         }
-        static_cycles(&Code::of("k", &sections(&listing)).unwrap(), &Gpu::named("sm_90"))
+        let code = Code::of("k", &sections(&listing)).unwrap();
+        static_work(&code, &Gpu::named("sm_90")).latency.round() as u64
     }
 
     /// No scoreboard, and a stall of one cycle.

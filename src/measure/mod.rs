@@ -2,10 +2,12 @@
 //!
 //! ptxas and nvdisasm run as child processes, and need no GPU.
 
+pub mod card;
 mod counts;
 mod estimate;
 mod latency;
 mod opcodes;
+mod outputs;
 mod resources;
 mod sass;
 mod toolkit;
@@ -16,6 +18,7 @@ pub use estimate::Estimate;
 pub use toolkit::{Toolkit, find_libdevice};
 
 use std::fmt::Write;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::Serialize;
 
@@ -39,10 +42,12 @@ pub struct Measurement {
     pub shared_bytes: u32,
     /// Those that can be resident on a multiprocessor, in whole blocks.
     pub warps: u32,
-    /// These two are 0 if the toolkit has no disassembler.
+    /// These three are 0 if the toolkit has no disassembler.
     pub instructions: u32,
     /// A warp's latency when every branch is taken both ways and every loop a few times.
     pub cycles: u64,
+    /// A multiprocessor's cycles for each such warp, on a full card.
+    pub static_cost: f64,
 }
 
 /// A module, and what ptxas and nvdisasm printed for it.
@@ -60,8 +65,11 @@ pub fn measure(
     only: &[String],
     launches: Option<&LaunchFile>,
 ) -> Result<Vec<Measurement>, String> {
-    let module = Module::parse(ptx).map_err(|error| format!("cannot read the PTX: {error}"))?;
-    Assembly::new(toolkit, &module, only, false)?.measurements(launches)
+    Assembly::new(toolkit, &parse(ptx)?, only, false)?.measurements(launches)
+}
+
+fn parse(ptx: &str) -> Result<Module<'_>, String> {
+    Module::parse(ptx).map_err(|error| format!("cannot read the PTX: {error}"))
 }
 
 impl<'a> Assembly<'a> {
@@ -118,6 +126,21 @@ impl<'a> Assembly<'a> {
         Occupancy { gpu: self.module.gpu(), bounds, hint }
     }
 
+    fn occupancy_of(&self, kernel: &str, hint: Option<BlockHint>) -> Option<Occupancy> {
+        self.resources(kernel).map(|(kernel, resources)| self.occupancy(kernel, resources, hint))
+    }
+
+    /// Equal for two builds of a kernel that a GPU would run alike.
+    fn digest(&self, kernel: &str) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.resources(kernel).map(|(_, resources)| resources).hash(&mut hasher);
+        let code = self.listing.as_deref().and_then(|text| Code::of(kernel, &sass::sections(text)));
+        for instruction in code.iter().flat_map(|code| &code.instructions) {
+            instruction.words.hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+
     /// Sorted by name. A kernel's first launch gives its block.
     pub fn measurements(&self, launches: Option<&LaunchFile>) -> Result<Vec<Measurement>, String> {
         let sections = self.listing.as_deref().map(sass::sections);
@@ -132,15 +155,18 @@ impl<'a> Assembly<'a> {
                 .transpose()?;
             let hint = launches.and_then(|file| file.first_of(kernel.name)).map(Launch::hint);
             let occupancy = self.occupancy(kernel, resources, hint);
+            let (gpu, warps) = (&occupancy.gpu, occupancy.warps(resources.registers));
+            let work = code.as_ref().map(|code| latency::static_work(code, gpu));
             measurements.push(Measurement {
                 name: kernel.name.into(),
                 registers: resources.registers,
                 spill_bytes: resources.spill_bytes,
                 stack_bytes: resources.stack_bytes,
                 shared_bytes: occupancy.shared_bytes(),
-                warps: occupancy.warps(resources.registers),
+                warps,
                 instructions: code.as_ref().map_or(0, Code::size),
-                cycles: code.map_or(0, |code| latency::static_cycles(&code, &occupancy.gpu)),
+                cycles: work.map_or(0, |work| work.latency.round() as u64),
+                static_cost: work.map_or(0.0, |work| work.cycles_per_warp(gpu, warps)),
             });
         }
         measurements.sort_by(|a, b| a.name.cmp(&b.name));

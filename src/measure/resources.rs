@@ -8,7 +8,7 @@ use crate::gpu::ptx::{Function, Module, Operand, Statement};
 /// The functions that the driver provides.
 const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Resources {
     pub registers: u32,
     /// These two include the functions that it calls.

@@ -23,6 +23,8 @@ pub struct Instruction<'a> {
     pub opcode: &'a str,
     pub mnemonic: &'a str,
     pub operands: &'a str,
+    /// Its encoding, in hexadecimal.
+    pub words: [&'a str; 2],
     /// Whether it may be skipped, or its branch not taken.
     pub is_conditional: bool,
     /// The PTX instruction that it comes from.
@@ -70,6 +72,7 @@ fn parse_section(body: &str) -> Vec<Instruction<'_>> {
         {
             match (comment.trim().strip_prefix("0x"), code.last_mut()) {
                 (Some(word), Some(last)) => {
+                    last.words[1] = word;
                     last.read_schedule(u64::from_str_radix(word, 16).unwrap_or(0))
                 }
                 _ => {
@@ -87,14 +90,15 @@ fn read_text(text: &str) -> Instruction<'_> {
     fn first_word(text: &str) -> (&str, &str) {
         text.trim().split_once(' ').unwrap_or((text.trim(), ""))
     }
-    let text = text.split(';').next().unwrap_or_default().trim();
+    let (text, word) = text.split_once(';').unwrap_or((text, ""));
+    let (text, words) = (text.trim(), [word.trim(), ""]);
     let is_guarded = text.starts_with('@');
     let (mnemonic, operands) = first_word(if is_guarded { first_word(text).1 } else { text });
     let opcode = mnemonic.split('.').next().unwrap_or_default();
     // A branch may also take its condition as an operand, before its target.
     let is_conditional =
         is_guarded || opcode == "BRA" && (operands.contains(',') || mnemonic != opcode);
-    Instruction { opcode, mnemonic, operands, is_conditional, ..Instruction::default() }
+    Instruction { opcode, mnemonic, operands, words, is_conditional, ..Instruction::default() }
 }
 
 impl<'a> Instruction<'a> {

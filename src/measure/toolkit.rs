@@ -4,6 +4,11 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use tempfile::TempDir;
+
+pub(super) const PTX: &str = "module.ptx";
+pub(super) const CUBIN: &str = "module.cubin";
+
 /// Prints the folders in which Python's packages keep CUDA programs.
 const ASK_PYTHON: &str = "import glob, sys
 for folder in sys.path: print(*sorted(glob.glob(glob.escape(folder) + '/nvidia/*/bin')), sep='\\n')";
@@ -37,22 +42,38 @@ impl Toolkit {
         Ok(Toolkit { ptxas: find_ptxas()?, nvdisasm: find_program("nvdisasm").ok() })
     }
 
-    /// Returns ptxas's report, and nvdisasm's listing if the toolkit has that.
-    pub(super) fn assemble(&self, request: Request) -> Result<(String, Option<String>), String> {
-        let Request { ptx, gpu, only, is_separate, is_numbered } = request;
+    /// Such as `13.0.88`.
+    pub fn version(&self) -> Result<String, String> {
+        let (text, _) = run(Command::new(&self.ptxas).arg("--version"), &env::temp_dir())?;
+        let after = text.split_once(", V").map_or("unknown", |(_, rest)| rest);
+        Ok(after.split_whitespace().next().unwrap_or(after).into())
+    }
+
+    /// Returns a folder that holds [`PTX`] and [`CUBIN`], and ptxas's report.
+    pub(super) fn run_ptxas(&self, request: &Request) -> Result<(TempDir, String), String> {
+        let &Request { ptx, gpu, only, is_separate, is_numbered } = request;
         let scratch = |error| format!("cannot write a temporary file: {error}");
         let folder = tempfile::tempdir().map_err(scratch)?;
-        std::fs::write(folder.path().join("module.ptx"), ptx).map_err(scratch)?;
+        std::fs::write(folder.path().join(PTX), ptx).map_err(scratch)?;
         let mut ptxas = Command::new(&self.ptxas);
-        ptxas.args(["-O3", "-v", "-arch", gpu, "module.ptx", "-o", "module.cubin"]);
+        ptxas.args(["-O3", "-v", "-arch", gpu, PTX, "-o", CUBIN]);
         ptxas.args(is_separate.then_some("-c")).args(is_numbered.then_some("-lineinfo"));
         if !only.is_empty() {
-            ptxas.args(["-e", &only.join(",")]);
+            // The names of C++ kernels can outgrow a command line.
+            let entries: String = only.iter().map(|name| format!("-e {name}\n")).collect();
+            std::fs::write(folder.path().join("entries"), entries).map_err(scratch)?;
+            ptxas.args(["--options-file", "entries"]);
         }
         let (_, log) = run(&mut ptxas, folder.path())?;
+        Ok((folder, log))
+    }
+
+    /// Returns ptxas's report, and nvdisasm's listing if the toolkit has that.
+    pub(super) fn assemble(&self, request: Request) -> Result<(String, Option<String>), String> {
+        let (folder, log) = self.run_ptxas(&request)?;
         let disassemble = |nvdisasm| {
             let mut command = Command::new(nvdisasm);
-            command.args(["-c", "-hex", "module.cubin"]).args(is_numbered.then_some("-g"));
+            command.args(["-c", "-hex", CUBIN]).args(request.is_numbered.then_some("-g"));
             run(&mut command, folder.path())
         };
         let listing = self.nvdisasm.as_ref().map(disassemble).transpose()?;

@@ -213,6 +213,17 @@ options! {
     /// The kinds of finding that `heddle-check` makes errors of the host's.
     check_deny: Kinds = Kinds::default(),
 
+    /// Allow a kernel this many registers, unless it sets a limit itself. Over 64, the largest blocks cannot be launched.
+    max_registers: Option<u32> = None,
+    /// Give a kernel this `.reqntid`, so that a launch with any other block fails.
+    require_block: Option<BlockShape> = None,
+    /// Keep LLVM's loop strength reduction away from a function.
+    skip_lsr: bool = false,
+    /// Stop ptxas from unrolling any loop.
+    keep_rolled: bool = false,
+    /// Let ptxas spill into shared memory, in a kernel with no dynamic shared memory and no calls. It needs PTX 8.7.
+    spill_to_shared: bool = false,
+
     /// Run ADCE in the IR stage.
     adce: bool = true,
     /// Let ADCE remove branches that decide nothing live.
@@ -238,8 +249,8 @@ options! {
     /// Find the address spaces that LLVM does not: of loaded pointers, integers and arguments.
     address_spaces: bool = true,
     /// Read a table in the constant space from global memory where its index is divergent.
-constant_tables: bool = true,
-/// Replace the video instructions that ptxas emulates by bit operations.
+    constant_tables: bool = true,
+    /// Replace the video instructions that ptxas emulates by bit operations.
     video: bool = true,
     /// Divide by a loop's invariant divisor with a multiplication.
     division: bool = true,
@@ -251,6 +262,8 @@ constant_tables: bool = true,
     version_alignment: bool = true,
     /// Run several trips of a strided loop at a time, so that their loads are in flight together.
     unroll_strided: bool = true,
+    /// Run this many at a time, up to 16, in every loop that allows it, without weighing the cost.
+    strided_copies: Option<u8> = None,
     /// Issue a loop's load one trip ahead, where another load's address waits for it.
     load_ahead: bool = true,
     /// Issue a load in an earlier block that always runs with its own.

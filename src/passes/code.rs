@@ -1,6 +1,7 @@
 //! All that the drivers need of LLVM. `src/llvm/ir/` supplies it.
 
 use crate::ir::{Edit, Function, Names, Remark, Trial, Value, VariableData};
+use crate::options::tuning::Identity;
 
 /// Chooses among `-pass-remarks`, `-pass-remarks-missed` and `-pass-remarks-analysis`.
 #[derive(Clone, Copy)]
@@ -30,6 +31,7 @@ pub trait Code {
     fn is_for_nvptx(&self) -> bool;
     fn is_optnone(&self) -> bool;
     fn target(&self) -> Target;
+    fn kernels_of_module(&self) -> Vec<Identity>;
 
     /// Asks `-opt-bisect-limit`, which counts each question.
     fn host_allows(&self, pass: &str) -> bool;

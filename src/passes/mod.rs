@@ -2,6 +2,7 @@
 //! folder for each pass. `docs/architecture.md` shows how to add one.
 
 mod adce;
+mod bounds;
 mod code;
 mod constant_tables;
 mod division;
@@ -15,6 +16,8 @@ pub mod pipeline;
 mod pressure;
 mod reassociate;
 mod registers;
+mod replay;
+mod requests;
 mod sched;
 mod session;
 mod spaces;
@@ -29,6 +32,8 @@ pub use session::{Session, lock};
 pub use table::{Pass, Stage, candidates};
 
 table::passes! {
+    /// Gives a kernel a limit on its registers, or a block that every launch must have.
+    "bounds", Ir, Asked, [max_registers, require_block], bounds::run, [];
     /// Removes code and branches that nothing live depends on.
     "adce", Ir, Optional, [adce], adce::run, [];
     /// Removes the stack slots that nothing live reads.
@@ -60,11 +65,13 @@ table::passes! {
     /// Gives a loop a fast version, for when its arrays are apart or aligned.
     "versioning", Ir, Optional, [version_overlap, version_alignment], memory::versioning::run, [];
     /// Runs several trips of a strided loop at a time.
-    "unroll-strided", Ir, Optional, [unroll_strided], memory::strided::run, [];
+    "unroll-strided", Ir, Optional, [unroll_strided], memory::strided::run, memory::strided::CANDIDATES;
     /// Issues a loop's load one trip ahead.
     "load-ahead", Ir, Optional, [load_ahead], memory::ahead::run, [];
     /// Issues a load in an earlier block that always runs with its own.
     "load-early", Ir, Optional, [load_early], memory::early::run, [];
+    /// Passes requests on to LLVM and to ptxas: no strength reduction, no unrolling, spills into shared memory.
+    "requests", Ir, Asked, [skip_lsr, keep_rolled, spill_to_shared], requests::run, requests::CANDIDATES;
     /// Gives each `atomicrmw` its order, by fences.
     "atomic-fences", Ir, Required, [atomic_fences], guards::atomics::add_fences, [];
     /// Keeps narrow indices that wrap round from being taken apart.
@@ -94,7 +101,7 @@ table::passes! {
     /// Moves and recomputes cheap values to lower the peak of register pressure.
     "lower-peak", PreRa, Optional, [rematerialize, hoist], pressure::lower_peak, pressure::CANDIDATES;
     /// Reorders the instructions of each region.
-    "schedule", PreRa, Listing, [reorder_for_pressure, batch_loads], sched::run, [];
+    "schedule", PreRa, Listing, [reorder_for_pressure, batch_loads], sched::run, sched::CANDIDATES;
     /// Stops ptxas from unrolling a loop into registers that buy nothing.
     "limit-unrolling", PreRa, Optional, [limit_unrolling], pressure::limit_unrolling, [];
 

@@ -124,7 +124,7 @@ pub fn forecast(function: &Function) -> u32 {
 }
 
 /// Whether it calls a function other than the runtime's. The linker refuses one that needs more than a cap.
-fn calls_out(function: &Function) -> bool {
+pub fn calls_out(function: &Function) -> bool {
     function.values.iter().any(|data| {
         let Op::Call(call) = &data.op else { return false };
         matches!(*call.callee, Callee::Function(_) | Callee::Indirect)

@@ -5,6 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 
+use super::replay::{Chosen, Replay};
 use super::{Code, Pass, table};
 use crate::gpu::BlockHint;
 use crate::gpu::symbol::ptx_name;
@@ -53,7 +54,7 @@ pub struct RegionStats {
 
 pub struct Session {
     pub options: Options,
-    tuning: Option<Tuning>,
+    replay: Option<Replay>,
     /// By kernel, from a launch file.
     pub hints: BTreeMap<String, BlockHint>,
     /// Absent unless somebody will read it: filling it means scheduling every region.
@@ -70,7 +71,7 @@ impl Session {
     pub fn new(options: Options, tuning: Option<Tuning>) -> Session {
         Session {
             options,
-            tuning,
+            replay: tuning.map(Replay::new),
             hints: BTreeMap::new(),
             stats: None,
             profiles: None,
@@ -97,6 +98,20 @@ impl Session {
         self.profiles.as_ref().map(lock)
     }
 
+    /// Code generation starts on the module that holds this function.
+    pub fn start_module(&self, code: &dyn Code) {
+        self.replay.iter().for_each(|replay| replay.start_module(code));
+    }
+
+    fn chosen_for(&self, code: &dyn Code) -> Option<Chosen> {
+        self.replay.as_ref()?.chosen_for(code)
+    }
+
+    /// From the launch file, or else from the one that the kernel was tuned with.
+    pub fn hint_for(&self, code: &dyn Code) -> Option<BlockHint> {
+        self.hints.get(&code.name()).copied().or_else(|| self.chosen_for(code)?.block)
+    }
+
     /// The options for one function, or none if it is to be left alone.
     pub fn options_for(&self, code: &dyn Code) -> Option<Options> {
         let name = code.name();
@@ -104,11 +119,7 @@ impl Session {
             return None;
         }
         let mut options = self.options.clone();
-        let Some(settings) =
-            self.tuning.as_ref().and_then(|tuning| tuning.settings(&name, code.is_kernel()))
-        else {
-            return Some(options);
-        };
+        let Some(Chosen { settings, .. }) = &self.chosen_for(code) else { return Some(options) };
         // The file cannot name the passes that are newer than it is.
         if tuning::is_stock(settings) {
             for switch in table::optional_switches() {

@@ -3,6 +3,8 @@
 use super::{Data, PASSES, ir_stage, machine_stage};
 use crate::ir;
 use crate::machine;
+use crate::measure::tune::{Candidates, Move};
+use crate::options::tuning::settings_in;
 use crate::options::{Fault, Options};
 
 /// In the order in which they run.
@@ -25,6 +27,25 @@ pub enum Need {
     Optional,
     /// Optional, but it reads its switches itself, since it also serves `--stats` and the listings.
     Listing,
+    /// It wins and loses, so it runs only where the user or `--tune` has set its option.
+    Asked,
+}
+
+/// An option that can turn a pass on.
+pub trait Switch {
+    fn is_on(&self) -> bool;
+}
+
+impl Switch for bool {
+    fn is_on(&self) -> bool {
+        *self
+    }
+}
+
+impl<T> Switch for Option<T> {
+    fn is_on(&self) -> bool {
+        self.is_some()
+    }
 }
 
 type IrEntry = fn(&mut ir::Editor, &mut ir_stage::Job);
@@ -51,7 +72,7 @@ pub struct Pass {
     pub switches: &'static [&'static str],
     pub has_switch_on: fn(&Options) -> bool,
     pub entry: Entry,
-    /// Settings that `--tune` tries, each on top of the user's.
+    /// Settings that `--tune` tries besides its switches, the likeliest first.
     pub candidates: &'static [&'static str],
 }
 
@@ -68,7 +89,7 @@ macro_rules! passes {
             summary: $summary,
             need: table::Need::$need,
             switches: &[$(stringify!($switch)),+],
-            has_switch_on: |options| $(options.$switch)||+,
+            has_switch_on: |options| $(table::Switch::is_on(&options.$switch))||+,
             entry: table::Entry::$stage($entry),
             candidates: &$candidates,
         },)*];
@@ -124,6 +145,10 @@ impl Pass {
         self.need == Need::Required
     }
 
+    fn is_optional(&self) -> bool {
+        matches!(self.need, Need::Optional | Need::Listing)
+    }
+
     pub fn is_on(&self, options: &Options) -> bool {
         self.need == Need::Listing || (self.has_switch_on)(options)
     }
@@ -133,21 +158,37 @@ impl Pass {
     }
 }
 
-/// The switches of every pass that is not required.
+/// The switches of every pass that is on by default, and not required.
 pub(super) fn optional_switches() -> impl Iterator<Item = String> {
-    PASSES.iter().filter(|pass| !pass.is_required()).flat_map(Pass::switch_names)
+    PASSES.iter().filter(|pass| pass.is_optional()).flat_map(Pass::switch_names)
 }
 
-/// The settings that `--tune` tries: only the required passes, the user's own, and each pass's.
-pub fn candidates() -> Vec<String> {
-    let stock = optional_switches().map(|name| format!("{name}=off ")).collect();
-    let others = PASSES.iter().flat_map(|pass| pass.candidates).map(|&settings| settings.into());
-    [stock, String::new()].into_iter().chain(others).collect()
+/// What `--tune` tries: each optional pass off, and each pass's own candidates. The passes take turns,
+/// so that a small budget still reaches all of them.
+pub fn candidates() -> Candidates {
+    let off = |name: String| format!("{name}=off");
+    let mut ranked: Vec<(usize, Move)> = vec![];
+    for pass in PASSES {
+        let own = pass.candidates.iter().map(|&text| text.to_owned()).enumerate();
+        let switches = pass.switch_names().filter(|_| pass.is_optional());
+        for (rank, text) in switches.map(|name| (0, off(name))).chain(own) {
+            let settings = settings_in(&text);
+            if ranked.iter().all(|(_, other)| other.settings != settings) {
+                ranked.push((rank, Move { settings, needs_launch: pass.stage() == Stage::Ir }));
+            }
+        }
+    }
+    ranked.sort_by_key(|&(rank, _)| rank);
+    Candidates {
+        stock: optional_switches().flat_map(|name| settings_in(&off(name))).collect(),
+        moves: ranked.into_iter().map(|(_, each)| each).collect(),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::options::tuning::apply;
 
     #[test]
     fn the_lines_are_in_the_order_of_their_stages() {
@@ -156,11 +197,7 @@ mod tests {
 
     #[test]
     fn stock_leaves_just_the_required_passes() {
-        let mut options = Options::default();
-        for setting in candidates()[0].split_whitespace() {
-            let (name, value) = setting.split_once('=').unwrap();
-            options.set(name, value).unwrap();
-        }
+        let options = apply(&candidates().stock, &Options::default()).unwrap();
         for pass in PASSES {
             assert_eq!((pass.has_switch_on)(&options), pass.is_required(), "{}", pass.name);
         }
@@ -168,9 +205,8 @@ mod tests {
 
     #[test]
     fn every_candidate_is_valid() {
-        for setting in candidates().join(" ").split_whitespace() {
-            let (name, value) = setting.split_once('=').unwrap();
-            Options::default().set(name, value).unwrap();
+        for each in candidates().moves {
+            assert_ne!(apply(&each.settings, &Options::default()).unwrap(), Options::default());
         }
     }
 

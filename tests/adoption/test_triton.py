@@ -12,10 +12,38 @@ from pathlib import Path
 from unittest import mock
 
 import heddle_triton
+import numpy as np
+from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDABackend
+from triton.compiler import CompiledKernel
+from triton.runtime import driver
 
 sys.path.append(str(Path(__file__).parents[2] / "examples"))
-from triton_softmax import build
+from triton_softmax import build, softmax
+
+
+class Tensor:
+    """As much of a view of PyTorch's as Triton and the hook use. It is its own storage."""
+
+    dtype = "torch.float32"
+
+    def __init__(self, array, storage=None):
+        self.array, self.storage = array, storage or self
+
+    def __getitem__(self, place):
+        return Tensor(self.array[place], self.storage)
+
+    def data_ptr(self):
+        return self.array.ctypes.data
+
+    def nbytes(self):
+        return self.array.nbytes
+
+    def untyped_storage(self):
+        return self.storage
+
+    def cpu(self):
+        return Tensor(self.array.copy())
 
 
 class HookTest(unittest.TestCase):
@@ -109,7 +137,45 @@ class HookTest(unittest.TestCase):
             heddle_triton.enable(tune=True, heddle=heddle)
         with self.assertLogs("heddle_triton") as logs:
             build(capability=100)
-        self.assertRegex(logs.output[0], r"\d+ > \d+ +softmax")
+        self.assertRegex(logs.output[0], r"static +softmax")
+
+    def call(self, *arguments):
+        """Calls the kernel as far as a machine with no GPU can. Returns the log, and each launch file."""
+        card = mock.Mock(**{"get_current_target.return_value": GPUTarget("cuda", 90, 32)})
+        files, run = [], subprocess.run
+
+        def spy(command, **keywords):
+            for path in [Path(word[9:]) for word in map(str, command) if word.startswith("--launch=")]:
+                files.append((json.loads(path.read_text()), np.load(path.with_name("tensor0.npy"))))
+            return run(command, **keywords)
+
+        with (
+            mock.patch.object(driver, "_active", card),
+            mock.patch.object(CompiledKernel, "_init_handles"),
+            mock.patch.object(CompiledKernel, "run"),
+            mock.patch("subprocess.run", spy),
+            self.assertLogs("heddle_triton") as logs,
+        ):
+            softmax[lambda meta: (meta["WIDTH"] // 64,)](*arguments, WIDTH=256)
+        return "\n".join(logs.output), files
+
+    def test_tuning_repeats_the_first_call_on_copies(self):
+        heddle_triton.enable(tune=True, tolerance=1e-4)
+        both = Tensor(np.random.default_rng(0).random(1600, np.float32))
+        before = both.array.copy()
+        log, [(file, copy)] = self.call(both[:800], both[800:], 200)
+        self.assertRegex(log, "(estimate|clock) +softmax")
+        [launch] = file["launches"]
+        self.assertEqual((launch["grid"], launch["block"]), ([4], [128]))
+        views = [{"array": "tensor0", "offset": offset} for offset in (0, 3200)]
+        self.assertEqual(launch["arguments"], [*views, {"i32": 200}, {"u64": 0}, {"u64": 0}])
+        self.assertEqual(file["arrays"]["tensor0"]["tolerance"], 1e-4)
+        self.assertEqual({copy.tobytes(), both.array.tobytes()}, {before.tobytes()})
+
+    def test_a_call_that_cannot_be_repeated_gets_the_static_judge(self):
+        heddle_triton.enable(tune=True)
+        short = Tensor(np.zeros(16, np.float32))
+        self.assertRegex(self.call(short, short, 200)[0], "(?s)cannot be repeated.*faults.*static +softmax")
 
     def test_mistakes_show_at_once_and_change_nothing(self):
         stock_hash = CUDABackend.hash

@@ -38,7 +38,13 @@ def check(seed: int, folder: Path) -> Counter[str]:
         run("opt", "-O3", "-mcpu=sm_90", "-S", source, "-o", source)
     flags = ["-fp-contract=fast"] if seed % 3 == 0 else []
     stock = stock_build(source, folder, flags)
-    builds = compare_builds(source, stock, launch, [[]], flags)
+    # What only --tune sets.
+    tuned = [
+        f"strided-copies={2 << seed % 4}",
+        f"skip-lsr={seed % 5 == 0:d}",
+        f"keep-rolled={seed % 7 == 0:d}",
+    ]
+    builds = compare_builds(source, stock, launch, [[], tuned], flags)
     heddle = ["heddle", "compile", *(f"--llvm={flag}" for flag in flags)]
     run(*heddle, source, f"--remarks={remarks}", "-o", folder / "remarked.ptx")
     said = re.findall(r"!Passed\nPass: +heddle.*\n.*\nFunction: +(\w+)\nArgs:\n(.*)", remarks.read_text())

@@ -5,7 +5,7 @@ import math
 import statistics
 from dataclasses import dataclass
 
-from .manifest import REFERENCE
+from .manifest import REFERENCE, TUNED
 from .timing import CONTROL, Measurement
 
 
@@ -80,6 +80,6 @@ def accuracy(measurements: list[Measurement]) -> Accuracy | None:
         statistics.median(map(abs, every.values())),
         every[worst],
         worst,
-        ranking(usable, [REFERENCE, "heddle", "nvcc"]),
+        ranking(usable, [REFERENCE, "heddle", TUNED, "nvcc"]),
         ranking(usable, [REFERENCE, "heddle"]),
     )

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 REFERENCE = "llvm"
+# What `--tune` chose by the estimate, where the bundle was built.
+TUNED = "tuned"
 
 Element = Literal["i32", "u32", "i64", "fp16", "bf16", "fp32", "fp64"]
 ELEMENT_BYTES: dict[Element, int] = {"i32": 4, "u32": 4, "i64": 8, "fp16": 2, "bf16": 2, "fp32": 4, "fp64": 8}

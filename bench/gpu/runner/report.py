@@ -4,11 +4,11 @@ import statistics
 from dataclasses import asdict
 
 from .accuracy import Accuracy, Ranking, accuracy, errors, right_times
-from .manifest import REFERENCE
+from .manifest import REFERENCE, TUNED
 from .timing import CONTROL, Measurement
 
-COMPILERS = [REFERENCE, "heddle", "nvcc"]
-RATIOS = ["heddle", "nvcc", CONTROL]
+COMPILERS = [REFERENCE, "heddle", TUNED, "nvcc"]
+RATIOS = ["heddle", TUNED, "nvcc", CONTROL]
 NAME_WIDTH = 28
 HEADER = (
     "workload".ljust(NAME_WIDTH)

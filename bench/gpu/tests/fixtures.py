@@ -11,7 +11,7 @@ from workloads import WORKLOADS
 
 from ..build import build
 from ..build_listed import compile_source
-from ..runner.manifest import Manifest
+from ..runner.manifest import TUNED, Manifest
 from ..toolchain import Toolchain
 from .mock import Outcome, offer_ptx, run_on_mock
 
@@ -44,12 +44,14 @@ def bundle() -> Path:
 @functools.cache
 def manifest() -> Manifest:
     folder = tools().cache / "test-bundle"
-    made = build(tools(), folder, ["*"] if settings.all else SAMPLE, is_small=True)
+    made = build(tools(), folder, ["*"] if settings.all else SAMPLE, is_small=True, budget=1)
     shutil.rmtree(tools().cache / "mock/code", ignore_errors=True)
     sources = {workload.name: workload.source for workload in WORKLOADS}
     for listed in made.listed:
         for compiler, compiled in compile_source(tools().in_folder("listed"), sources[listed.name]).items():
             offer_ptx(tools(), folder / listed.builds[compiler].cubin, compiled.ptx)
+        tuned = tools().cache / f"listed/{listed.name}.{TUNED}.ptx"
+        offer_ptx(tools(), folder / listed.builds[TUNED].cubin, tuned)
     return made
 
 

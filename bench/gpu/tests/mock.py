@@ -37,8 +37,9 @@ def build_mock(tools: Toolchain) -> Path:
         "-Wl,-soname,libcudart.so.13,--default-symver",
     ]  # fmt: skip
     library = tools.step("mock/libcudart.so.13", command, [source])
-    if not (driver := library.with_name("libcuda.so.1")).is_symlink():
-        driver.symlink_to(library.name)
+    for driver in map(library.with_name, ["libcuda.so", "libcuda.so.1"]):
+        if not driver.is_symlink():
+            driver.symlink_to(library.name)
     return library.parent
 
 
@@ -50,19 +51,22 @@ def offer_ptx(tools: Toolchain, cubin: Path, ptx: Path) -> None:
     (folder / cubin.name).with_suffix(".ptx").write_bytes(ptx.read_bytes())
 
 
+def mock_environment(tools: Toolchain, mock: Path) -> dict[str, str]:
+    emulate = Path(__file__).with_name("mock_emulate.py")
+    return {
+        "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(mock), os.environ.get("LD_LIBRARY_PATH")])),
+        "MOCK_CODE": str(mock / "code"),
+        "MOCK_EMULATE": shlex.join([sys.executable, str(emulate), str(tools.heddle)]),
+    }
+
+
 def run_on_mock(tools: Toolchain, command: Command, fault: str = "", **variables: str) -> Outcome:
     """`command` is what follows `python`."""
-    mock, emulate = build_mock(tools), Path(__file__).with_name("mock_emulate.py")
     with tempfile.TemporaryDirectory() as folder:
         log, results = Path(folder, "launches"), Path(folder, "gpu-results.json")
         # No PATH and no PYTHONPATH: the bundle may need no compiler and nothing from the repository.
-        environment = variables | {
-            "LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(mock), os.environ.get("LD_LIBRARY_PATH")])),
-            "MOCK_LOG": str(log),
-            "MOCK_CODE": str(mock / "code"),
-            "MOCK_EMULATE": shlex.join([sys.executable, str(emulate), str(tools.heddle)]),
-            "MOCK_FAULT": fault,
-        }
+        environment = variables | mock_environment(tools, build_mock(tools))
+        environment |= {"MOCK_LOG": str(log), "MOCK_FAULT": fault}
         done = subprocess.run(
             [sys.executable, "-B", *command],
             cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True,

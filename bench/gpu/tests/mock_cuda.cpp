@@ -10,6 +10,10 @@
 //   MOCK_EMULATE=COMMAND             runs a launch; see mock_emulate.py
 //   MOCK_FAULT="KIND IMAGE KERNEL"   misbehave in that image's kernels whose name holds KERNEL;
 //                                    KIND is wrong, idle, fail, crash or hang; IMAGE may be "all"
+//
+// A file NAME.conduct beside a cubin holds "KIND MILLISECONDS SCATTER" for all of its kernels. There
+// KIND may also be right, or varying for a last bit that differs between runs. After a failure
+// of that sort every launch fails, as in a real context.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <elf.h>
@@ -22,6 +26,7 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <random>
 #include <sstream>
 #include <string>
 #include <utility>
@@ -43,7 +48,8 @@ struct Image {
   std::map<std::string, Kernel> kernels;
   std::map<std::string, size_t> symbol_bytes;
   std::map<std::string, CUdeviceptr> variables;
-  std::string ptx;
+  std::string ptx, conduct;
+  float milliseconds = 0, scatter = 0;
 };
 
 struct Allocation {
@@ -62,7 +68,7 @@ std::map<CUdeviceptr, Allocation> allocations;
 std::deque<float> events;
 Configuration pushed;
 float now;
-bool has_context, is_timing;
+bool has_context, is_timing, is_spoiled;
 cudaError_t last_error;
 std::string complaint;
 
@@ -121,6 +127,9 @@ Image *load_cubin(const char *elf) {
   };
   Image &image = images.emplace_back();
   image.ptx = find_ptx(elf);
+  image.milliseconds = images.size();
+  std::ifstream(std::filesystem::path(image.ptx).replace_extension(".conduct")) >> image.conduct >>
+      image.milliseconds >> image.scatter;
   std::map<std::string, Elf64_Shdr> sections;
   for (int i = 0; i < header.e_shnum; ++i)
     sections[elf + section(header.e_shstrndx).sh_offset + section(i).sh_name] = section(i);
@@ -160,6 +169,11 @@ int allow_shared(Kernel *kernel, size_t bytes) {
 }
 
 std::string planted_fault(const Kernel &kernel) {
+  static int runs = 0;
+  if (std::string own = images[kernel.image].conduct; !own.empty()) {
+    is_spoiled |= own == "fail";
+    return is_spoiled ? "fail" : own == "varying" && !is_timing && ++runs % 2 ? "wrong" : own;
+  }
   std::istringstream words(getenv("MOCK_FAULT") ?: "");
   std::string kind, image, name;
   words >> kind >> image >> name;
@@ -258,7 +272,8 @@ int launch(const void *handle, Configuration shape, void **arguments) {
   if (kernel->name == "probe_spin")
     now += read<int64_t>(static_cast<char *>(arguments[0])) / CYCLES_A_MILLISECOND;
   std::ofstream(getenv("MOCK_LOG") ?: "/dev/null", std::ios::app) << description;
-  now += kernel->image + 1;
+  static std::mt19937 random;
+  now += image.milliseconds + image.scatter * std::uniform_real_distribution<float>(-1, 1)(random);
   return 0;
 }
 
@@ -360,8 +375,10 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 // Unlike a real variable, this one does not start with its initial value.
 CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule module, const char *name) {
   Image &image = *reinterpret_cast<Image *>(module);
-  if (!(*size = image.symbol_bytes[name]))
-    return CUresult(refuse(std::string("no variable is named ") + name));
+  if (!(*size = image.symbol_bytes[name])) {
+    complaint = std::string("no variable is named ") + name;
+    return CUDA_ERROR_NOT_FOUND;
+  }
   if (!image.variables.count(name))
     cuMemAlloc(&image.variables[name], *size);
   return answer<CUresult>(address, image.variables[name]);
@@ -390,6 +407,12 @@ CUresult cuEventRecord(CUevent event, CUstream) {
 CUresult cuEventElapsedTime(float *elapsed, CUevent start, CUevent stop) {
   return answer<CUresult>(elapsed,
                           *reinterpret_cast<float *>(stop) - *reinterpret_cast<float *>(start));
+}
+
+#undef cuEventElapsedTime
+// The name that it has had since before CUDA 12.8.
+CUresult cuEventElapsedTime(float *elapsed, CUevent start, CUevent stop) {
+  return cuEventElapsedTime_v2(elapsed, start, stop);
 }
 
 // The wrapper points to a fat binary: a header, then its one entry's header, then the cubin.

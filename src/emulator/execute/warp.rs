@@ -19,8 +19,6 @@ use crate::emulator::registers::{LANES, Mask, Registers, first_lane, lanes, lane
 use crate::emulator::{Kernel, address, special};
 use crate::gpu::WARP;
 
-/// About the instructions of one turn. It is short, so that the caches see warps advance together.
-const QUANTUM: u64 = 64;
 /// A group gives way after this many rounds of a loop in which its polls found nothing new,
 const STALE_ROUNDS: u32 = 4;
 /// or after this many in which other lanes could have run.
@@ -113,7 +111,7 @@ impl Turn<'_, '_> {
     pub fn run(mut self) -> Outcome<bool> {
         self.warp.groups.wake();
         let could_run = self.warp.groups.any_runnable();
-        let end = self.warp.executed + QUANTUM;
+        let end = self.warp.executed + self.kernel.turn;
         while self.warp.executed < end
             && let Some(group) = self.warp.groups.take_ready()
         {

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::snapshot::Objects;
 use super::vocabulary::{self};
-use crate::gpu::Level;
+use crate::gpu::{BlockShape, Level};
 use crate::graph::Block;
 use crate::ir::{Edit, Jump, Mechanism, RunAhead, Sweep, Trial, Value};
 use crate::llvm::bridge;
@@ -135,6 +135,16 @@ impl Applier<'_> {
                 Edit::CapRegisters(count) => {
                     self.add_attribute(AttributeLoc::Function, "nvvm.maxnreg", &count.to_string())
                 }
+                Edit::RequireBlock(BlockShape([x, y, z])) => {
+                    // PTX allows only one of the two.
+                    self.function.0.remove_string_attribute(AttributeLoc::Function, "nvvm.maxntid");
+                    let shape = format!("{x},{y},{z}");
+                    self.add_attribute(AttributeLoc::Function, "nvvm.reqntid", &shape)
+                }
+                Edit::SkipStrengthReduction => {
+                    self.add_attribute(AttributeLoc::Function, "heddle-skip-lsr", "")
+                }
+                Edit::KeepRolled(latch) => bridge::keep_rolled(self.values[latch].cast()),
                 Edit::PassByAddress(index) => bridge::pass_by_address(function, index as u32),
                 Edit::KeepInPlace(index) => {
                     self.add_attribute(AttributeLoc::Param(index as u32), "nvvm.grid_constant", "")

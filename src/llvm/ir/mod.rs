@@ -16,10 +16,11 @@ use std::pin::Pin;
 
 use inkwell::attributes::AttributeLoc;
 
-use super::bridge;
 use super::handle::{FunctionHandle, is_nvptx};
+use super::{bridge, kernels};
 use crate::gpu::sm_number;
 use crate::ir::{Edit, Function, Names, Remark, Trial, Value};
+use crate::options::tuning::Identity;
 use crate::passes::{Code, RemarkKind, Target};
 use snapshot::Objects;
 
@@ -116,6 +117,10 @@ impl Code for LlvmCode<'_> {
             is_cuda: has("SDK Version") && has("nvvm-reflect-ftz"),
             fuses_all: self.target.is_some_and(bridge::fuses_all),
         }
+    }
+
+    fn kernels_of_module(&self) -> Vec<Identity> {
+        kernels::identities(self.body.handle.definitions_of_module())
     }
 
     fn host_allows(&self, pass: &str) -> bool {

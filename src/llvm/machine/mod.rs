@@ -45,7 +45,7 @@ fn plan(
         return Ok(None);
     }
     let mut lowered = lower::lower(view, options.as_ref().is_some_and(|set| set.asm_accesses));
-    lowered.function.hint = session.hints.get(&lowered.function.name).copied();
+    lowered.function.hint = session.hint_for(code);
     let aliases = Aliases::new(view, &lowered.sources);
     let change = match &options {
         Some(options) => machine_stage::run(&lowered.function, &aliases, session, options, code)?,

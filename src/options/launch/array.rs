@@ -12,13 +12,20 @@ pub struct Array {
     pub contents: Contents,
     /// The module's variable that holds it, if it is no allocation of its own.
     pub variable: Option<String>,
+    /// How far two builds' results may differ under `--tune`. With 0 their bits must be equal.
+    pub tolerance: f64,
 }
 
 #[derive(Debug)]
 pub enum Contents {
-    File(PathBuf),
+    /// With the type of its elements, if that is not the file's own.
+    File(PathBuf, Option<Type>),
     Value(Value),
-    Made { element: Type, length: u64, fill: Fill },
+    Made {
+        element: Type,
+        length: u64,
+        fill: Fill,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,16 +53,20 @@ struct Fields {
     fill: Option<FillName>,
     range: Option<[serde_json::Value; 2]>,
     variable: Option<String>,
+    tolerance: Option<serde_json::Value>,
 }
 
 impl TryFrom<Fields> for Array {
     type Error = String;
 
     fn try_from(fields: Fields) -> Result<Array, String> {
-        let Fields { file, value, r#type, length, fill, range, variable } = fields;
-        let is_made = r#type.is_some() || length.is_some() || fill.is_some() || range.is_some();
+        let Fields { file, value, r#type, length, fill, range, variable, tolerance } = fields;
+        let is_made = r#type.is_some() && file.is_none()
+            || length.is_some()
+            || fill.is_some()
+            || range.is_some();
         let contents = match (file, value, is_made) {
-            (Some(path), None, false) => Contents::File(path),
+            (Some(path), None, false) => Contents::File(path, r#type),
             (None, Some(value), false) => Contents::Value(value),
             (None, None, true) => {
                 let element = r#type.ok_or("missing field `type`")?;
@@ -74,7 +85,12 @@ impl TryFrom<Fields> for Array {
                 );
             }
         };
-        Ok(Array { contents, variable })
+        let tolerance = match tolerance.map(|json| Type::F64.read(&json)) {
+            None => 0.0,
+            Some(Ok(Number::Float(share))) if share >= 0.0 => share,
+            Some(_) => return Err("tolerance: expected a number from 0 up, or \"inf\"".into()),
+        };
+        Ok(Array { contents, variable, tolerance })
     }
 }
 

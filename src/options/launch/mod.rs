@@ -16,6 +16,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::gpu::BlockHint;
+use crate::gpu::symbol::ptx_name;
 
 const FORMAT: u64 = 1;
 /// Of a block: in all, and along z.
@@ -94,7 +95,7 @@ impl LaunchFile {
         let mut file: LaunchFile =
             serde_path_to_error::deserialize(json).map_err(|error| error.to_string())?;
         for array in file.arrays.values_mut() {
-            if let Contents::File(path) = &mut array.contents {
+            if let Contents::File(path, _) = &mut array.contents {
                 *path = folder.join(&*path);
             }
         }
@@ -145,7 +146,7 @@ impl LaunchFile {
 
     pub fn input_files(&self) -> impl Iterator<Item = &Path> {
         self.arrays.values().filter_map(|array| match &array.contents {
-            Contents::File(path) => Some(path.as_path()),
+            Contents::File(path, _) => Some(path.as_path()),
             _ => None,
         })
     }
@@ -155,31 +156,38 @@ impl LaunchFile {
         self.launches.iter().find(|launch| launch.kernel == kernel)
     }
 
-    /// Replaces each kernel's name by one of `symbols`. `demangle` gives a symbol's C++ signature.
+    /// Replaces each kernel's name by one of `symbols`, as PTX spells it. `demangle` gives a symbol's C++ signature.
     pub fn resolve(
         &mut self,
         symbols: &[&str],
         demangle: fn(&str) -> String,
     ) -> Result<(), String> {
         for (index, launch) in self.launches.iter_mut().enumerate() {
-            let name = launch.kernel.as_str();
-            if symbols.contains(&name) {
-                continue;
-            }
-            let is_meant = |symbol: &&str| is_name_of(name, &demangle(symbol));
-            let meant: Vec<&str> = symbols.iter().copied().filter(is_meant).collect();
-            let problem = match meant[..] {
-                [symbol] => {
-                    launch.kernel = symbol.into();
-                    continue;
-                }
-                [] if symbols.is_empty() => "the module has no kernel".into(),
-                [] => format!("there is no kernel {name:?}; the module has {}", some_of(symbols)),
-                _ => format!("{name:?} could be any of {}", some_of(&meant)),
-            };
-            return Err(format!("launches[{index}].kernel: {problem}"));
+            let symbol = resolve_kernel(&launch.kernel, symbols, demangle);
+            let symbol =
+                symbol.map_err(|problem| format!("launches[{index}].kernel: {problem}"))?;
+            launch.kernel = ptx_name(symbol);
         }
         Ok(())
+    }
+}
+
+/// The one of `symbols` that a name means.
+pub fn resolve_kernel<'a>(
+    name: &str,
+    symbols: &[&'a str],
+    demangle: fn(&str) -> String,
+) -> Result<&'a str, String> {
+    if let Some(symbol) = symbols.iter().find(|&&symbol| symbol == name) {
+        return Ok(symbol);
+    }
+    let is_meant = |symbol: &&str| ptx_name(symbol) == name || is_name_of(name, &demangle(symbol));
+    let meant: Vec<&str> = symbols.iter().copied().filter(is_meant).collect();
+    match meant[..] {
+        [symbol] => Ok(symbol),
+        [] if symbols.is_empty() => Err("the module has no kernel".into()),
+        [] => Err(format!("there is no kernel {name:?}; the module has {}", some_of(symbols))),
+        _ => Err(format!("{name:?} could be any of {}", some_of(&meant))),
     }
 }
 

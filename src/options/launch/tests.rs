@@ -13,7 +13,7 @@ fn a_hint_needs_only_the_kernel_and_the_block() {
     assert_eq!(file.launches[0].hint(), BlockHint { threads: 128, dynamic_shared_bytes: 0 });
     assert!(!file.has_grids());
     assert!(
-        matches!(&file.arrays["x"].contents, Contents::File(path) if path == Path::new("folder/x.npy"))
+        matches!(&file.arrays["x"].contents, Contents::File(path, None) if path == Path::new("folder/x.npy"))
     );
 }
 

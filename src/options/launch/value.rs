@@ -23,6 +23,11 @@ pub enum Type {
 }
 
 impl Type {
+    pub const ALL: [Type; 12] = {
+        use Type::*;
+        [I8, I16, I32, I64, U8, U16, U32, U64, F16, Bf16, F32, F64]
+    };
+
     pub fn bytes(self) -> usize {
         match self {
             Type::I8 | Type::U8 => 1,

@@ -13,7 +13,11 @@ use crate::ir::{Binary, Edit, Editor, Op, Relation, RunAhead, Type, Value, strid
 use crate::passes::ir_stage::Job;
 use crate::passes::registers::Budget;
 
+/// For `--tune`.
+pub const CANDIDATES: [&str; 3] = ["strided-copies=4", "strided-copies=8", "strided-copies=2"];
+
 const MAX_COPIES: u32 = 8;
+const MAX_ASKED_COPIES: u32 = 16;
 /// Where the step is not known, it is mostly a block's size, and the trips are few.
 const MAX_COPIES_OF_UNKNOWN_STEP: u32 = 4;
 /// The words that a thread has in flight. ptxas keeps no more within 32 registers.
@@ -31,7 +35,7 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
     for counted in counted_loops(&survey, job.target.fuses_all) {
         let loads = counted.touches.iter().filter(|touch| touch.is_slow_load());
         let words = loads.map(Touch::words).fold(0, u32::saturating_add);
-        let Some(copies) = copies(&counted, words) else { continue };
+        let Some(copies) = copies(&counted, words, job.options.strided_copies) else { continue };
         let mut ranges = Ranges::new(&counted, copies);
         let early = match early_loads(&counted, &mut ranges) {
             Ok(early) => early,
@@ -57,13 +61,11 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
 }
 
 /// How many trips to run at a time, if several.
-fn copies(counted: &Counted, words: u32) -> Option<u32> {
+fn copies(counted: &Counted, words: u32, asked: Option<u8>) -> Option<u32> {
     let (function, header) = (counted.survey.function, counted.header());
-    let most = match function.integer(counted.step) {
-        None => MAX_COPIES_OF_UNKNOWN_STEP,
-        Some(step) if (2..=WARP.into()).contains(&step) => MAX_COPIES,
-        // LLVM has judged a step of 1. A block's stride makes few trips, and ptxas runs four of those at a time.
-        Some(_) => return None,
+    let most = match asked {
+        Some(asked) => u32::from(asked).min(MAX_ASKED_COPIES) * u32::from(words > 0),
+        None => usual_copies(counted, words)?,
     };
     // In one block, LLVM would reorder such sums.
     let may_be_reordered = |value: Value| {
@@ -74,12 +76,23 @@ fn copies(counted: &Counted, words: u32) -> Option<u32> {
     let may_unroll = counted.body.len() == 1
         && matches!(counted.relation, Relation::Less { .. })
         && matches!(branch.op, Op::Branch { has_fixed_unrolling: false, .. })
-        && !function.instructions(header).any(may_be_reordered)
-        && !strides_by_grid(function, header);
+        && !function.instructions(header).any(may_be_reordered);
     let fitting = MAX_INSTRUCTIONS / function.blocks[header].len() as u32;
-    let copies = 1 << most.min(WORDS_IN_FLIGHT.checked_div(words)?).min(fitting).checked_ilog2()?;
+    let copies = 1 << most.min(fitting).checked_ilog2()?;
     let is_reached = counted.constant_trips().is_none_or(|trips| trips >= i64::from(copies));
     (may_unroll && copies > 1 && is_reached).then_some(copies)
+}
+
+fn usual_copies(counted: &Counted, words: u32) -> Option<u32> {
+    let function = counted.survey.function;
+    let most = match function.integer(counted.step) {
+        _ if strides_by_grid(function, counted.header()) => return None,
+        None => MAX_COPIES_OF_UNKNOWN_STEP,
+        Some(step) if (2..=WARP.into()).contains(&step) => MAX_COPIES,
+        // LLVM has judged a step of 1. A block's stride makes few trips, and ptxas runs four of those at a time.
+        Some(_) => return None,
+    };
+    Some(most.min(WORDS_IN_FLIGHT.checked_div(words)?))
 }
 
 /// What must run ahead of the stores of earlier trips, or else a store that forbids that.

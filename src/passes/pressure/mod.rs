@@ -27,18 +27,14 @@ use recompute::Cone;
 use survey::{Point, Survey};
 
 /// For `--tune`.
-pub const CANDIDATES: [&str; 11] = [
-    "hoist=off",
-    "remat-percent=10",
+pub const CANDIDATES: [&str; 7] = [
     "remat-percent=20",
-    "remat-percent=30",
-    "remat-percent=40",
-    "remat-percent=50",
     "remat-percent=100",
-    "remat-percent=25 hoist=off",
-    "remat-percent=100 hoist=off",
+    "remat-percent=10",
+    "remat-percent=30",
     "remat-percent=25 remat-float=on",
     "remat-percent=100 remat-float=on",
+    "remat-percent=25 hoist=off",
 ];
 
 /// What a register at the peak may cost, as a share of the function's instructions, in turn.

@@ -35,6 +35,16 @@ use crate::passes::session::RegionStats;
 /// high because ptxas finds most such orders by itself, and the rest cost it freedom.
 const LEAST_GAIN: f64 = 0.15;
 
+/// For `--tune`.
+pub const CANDIDATES: [&str; 6] = [
+    "keep-if-worse=on scheduler=list-ilp",
+    "keep-if-worse=on scheduler=list-burr",
+    "keep-if-worse=on scheduler=converge",
+    "keep-if-worse=on scheduler=list-hybrid",
+    "keep-if-worse=on scheduler=source",
+    "keep-if-worse=on scheduler=exact",
+];
+
 pub fn run(editor: &mut Editor, job: &mut Job) {
     let unrenamed = editor.edit_count();
     if !editor.function().is_ssa && job.options.break_anti_dependencies != Breaking::None {
