@@ -49,7 +49,7 @@ def enable(
         from triton.backends.nvidia.compiler import CUDABackend, llvm
     except ImportError as error:
         raise HeddleError(f"heddle_triton needs Triton 3.6 with its NVIDIA back end: {error}") from None
-    if not 0 <= tolerance < math.inf or tolerance and not tune:
+    if not 0 <= tolerance < math.inf or (tolerance and not tune):
         raise HeddleError("tolerance is a finite number from 0 up, and needs tune=True")
     command = Command(heddle, options or {}, tune, Path(knobs.nvidia.ptxas.path).parent)
     disable()
