@@ -7,6 +7,7 @@
 #include "llvm/Analysis/ScopedNoAliasAA.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/GetElementPtrTypeIterator.h"
 #include "llvm/IR/InlineAsm.h"
@@ -217,6 +218,15 @@ void emit_remark(const Function &F, const Value *Where, const Remark &R) {
 void diagnose(const Module &M, rust::Str Message, bool IsError) {
   M.getContext().diagnose(
       DiagnosticInfoGeneric(Twine(fromRust(Message)), IsError ? DS_Error : DS_Warning));
+}
+
+rust::String variable_name(Value *Slot) {
+  SmallVector<DbgVariableRecord *> Records;
+  findDbgUsers(Slot, Records);
+  for (const DbgVariableRecord *Record : Records)
+    if (!Record->isDbgValue())
+      return toRust(Record->getVariable()->getName());
+  return "";
 }
 
 rust::String short_name(rust::Str Symbol) {

@@ -81,6 +81,7 @@ bool host_allows(const llvm::Function &F, rust::Str Pass);
 bool wants_remarks(const llvm::Function &F, rust::Str Pass);
 void emit_remark(const llvm::Function &F, const llvm::Value *At, const Remark &R);
 void diagnose(const llvm::Module &M, rust::Str Message, bool IsError);
+rust::String variable_name(llvm::Value *Slot);
 rust::String short_name(rust::Str Symbol);
 rust::String demangled(rust::Str Symbol);
 

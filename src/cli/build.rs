@@ -37,6 +37,16 @@ pub struct BuildArguments {
 }
 
 impl BuildArguments {
+    /// With no flags.
+    pub fn plain(file: InputFile) -> BuildArguments {
+        let (target, launch, optimize, libdevice, set, llvm) = Default::default();
+        BuildArguments { file, target, launch, optimize, libdevice, set, llvm }
+    }
+
+    pub fn read(&self) -> Result<Vec<u8>, Failure> {
+        self.file.read_for(self.target.arch.as_deref())
+    }
+
     pub fn options(&self) -> Result<Options, Failure> {
         let mut options = Options::default();
         // LLVM would hand these to the options of a host, which the command does not read.
@@ -97,7 +107,7 @@ impl<'a> Builder<'a> {
         ];
         files::require_distinct(&inputs.into_iter().flatten().collect::<Vec<_>>(), outputs)?;
         llvm::set_llvm_flags(&arguments.llvm).map_err(Failure::Usage)?;
-        let builder = Builder::of(arguments, files::read(&arguments.file.input)?, options)?;
+        let builder = Builder::of(arguments, arguments.read()?, options)?;
         files::require_writable(outputs)?;
         Ok(builder)
     }

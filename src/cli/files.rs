@@ -132,6 +132,12 @@ pub fn final_place(path: &Path) -> io::Result<PathBuf> {
     Err(io::Error::from_raw_os_error(libc::ELOOP))
 }
 
+/// The folder that a file is in, or will be.
+pub fn folder_of(path: &Path) -> io::Result<PathBuf> {
+    let place = final_place(path)?;
+    fs::canonicalize(place.parent().unwrap_or(&place))
+}
+
 /// Whether a path, such as `/dev/stdout`, names the file behind a stream.
 fn is_open_as(path: &Path, stream: impl AsFd) -> bool {
     let open = stream.as_fd().try_clone_to_owned().and_then(|fd| fs::File::from(fd).metadata());

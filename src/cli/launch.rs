@@ -32,6 +32,12 @@ pub struct EmulatorArguments {
     max_instructions: u64,
 }
 
+impl Default for EmulatorArguments {
+    fn default() -> EmulatorArguments {
+        EmulatorArguments { max_instructions: limits::BLOCK_INSTRUCTIONS }
+    }
+}
+
 /// How much of each launch is run, and what is done with it.
 #[derive(Clone, Copy)]
 pub enum Purpose {

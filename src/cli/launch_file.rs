@@ -36,7 +36,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         return Err(Failure::Input(format!("{name} exists, and may hold your edits; it is kept")));
     }
     let (context, name) = (Context::new(), arguments.file.name());
-    let bytes = files::read(&arguments.file.input)?;
+    let bytes = arguments.file.read()?;
     let module = arguments.file.parse(&bytes, &context).map_err(Failure::Input)?;
     let all = module.kernels();
     let symbols: Vec<&str> = all.iter().map(String::as_str).collect();

@@ -4,6 +4,7 @@ mod analyze;
 mod build;
 mod check;
 mod compile;
+mod cuda;
 mod files;
 mod html;
 mod input;
@@ -40,7 +41,7 @@ enum Command {
     Compile(compile::Arguments),
     /// Print each function's loops, and how its values and branches vary between threads
     Analyze(analyze::Arguments),
-    /// Find divergent barriers, uncoalesced accesses and bank conflicts
+    /// Find races, divergent barriers, slow accesses, local memory and accidental doubles
     Check(check::Arguments),
     /// Write a page of HTML on each kernel's registers, pressure, control flow and findings
     #[command(after_long_help = compile::options_help())]

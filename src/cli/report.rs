@@ -6,10 +6,10 @@ use std::path::PathBuf;
 
 use super::build::{BuildArguments, Builder};
 use super::launch::{self, EmulatorArguments, Launches, Outcome, Purpose};
-use super::{Failure, files};
+use super::{Failure, check, files};
 use crate::cli::html::{self, Page, Section, Timing, Version};
-use crate::explain::Explainer;
-use crate::explain::check::{self, Policy};
+use crate::explain::check::{Checker, Policy};
+use crate::explain::{Explainer, Sources};
 use crate::gpu::symbol::ptx_name;
 use crate::ir::divergence::{Analysis, Assumptions};
 use crate::llvm::{self, Context};
@@ -153,18 +153,22 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         launches.shape_blocks(&mut functions);
     }
     let analyses = Analysis::together(&functions, Assumptions::from(&options));
-    let checked = check::check(&functions, options.block_dim, &Policy::from(&options));
+    let sources = &Sources::default();
+    let checker =
+        Checker { block_shape: options.block_dim, policy: Policy::from(&options), sources };
+    let findings = check::check_module(&checker, module, builder.launches.as_ref(), &options);
     let mut sections: Vec<Section> = analyses
         .iter()
         .zip(&names)
-        .zip(&checked)
-        .map(|((analysis, names), (linted, findings))| Section {
+        .map(|(analysis, names)| Section {
             signature: llvm::demangled(&analysis.function.name),
             before: before.version(&analysis.function.name, unmeasured.is_none()),
             after: after.version(&analysis.function.name, unmeasured.is_none()),
             explainer: Explainer { analysis, names },
-            linted: Explainer { analysis: linted, names },
-            findings,
+            findings: findings
+                .iter()
+                .filter(|one| one.function == analysis.function.name)
+                .collect(),
         })
         .collect();
     sections.sort_by_key(|section| Reverse((section.is_kernel(), section.before.registers())));

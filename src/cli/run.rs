@@ -15,7 +15,7 @@ use crate::measure::{Assembly, Toolkit};
 #[derive(clap::Args)]
 #[command(
     mut_arg("launch", |launch| launch.required(true)),
-    mut_arg("input", |input| input.help("PTX, or LLVM IR to compile first, or - for standard input"))
+    mut_arg("input", |input| input.help("PTX, LLVM IR or CUDA source, or - for standard input"))
 )]
 pub struct Arguments {
     #[command(flatten)]
@@ -42,7 +42,7 @@ struct Document<'a> {
 
 /// The PTX, and its name in messages.
 fn read_ptx(arguments: &BuildArguments) -> Result<(String, String), Failure> {
-    let (bytes, name) = (files::read(&arguments.file.input)?, arguments.file.name());
+    let (bytes, name) = (arguments.read()?, arguments.file.name());
     let text = files::as_text(&bytes);
     if ptx::is_ptx(&text) || arguments.file.input.extension().is_some_and(|end| end == "ptx") {
         if arguments.has_compiler_flags() {

@@ -7,11 +7,11 @@ const DEFAULT_GPU: &str = "sm_90";
 /// The same GPU with the features that later ones lack.
 const DEFAULT_GPU_IN_FULL: &str = "sm_90a";
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct TargetArguments {
     /// The GPU, such as sm_80 or sm_90a [default: the one that the IR names, or else sm_90]
     #[arg(long, value_parser = parse_gpu)]
-    arch: Option<String>,
+    pub arch: Option<String>,
     /// The PTX version, such as 8.8 [default: the one that the IR names, or else the GPU's lowest]
     #[arg(long, value_name = "VERSION", value_parser = parse_ptx_version)]
     ptx_version: Option<u32>,

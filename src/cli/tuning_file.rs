@@ -1,8 +1,7 @@
 //! Adds choices to a tuning file, which other commands may be adding to at the same time.
 
 use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{Failure, files};
 use crate::options::tuning::Tuning;
@@ -30,7 +29,7 @@ impl Update {
     /// The file is replaced and not rewritten, so it is its folder that is locked.
     pub fn start(path: &Path, new: &Tuning) -> Result<Update, Failure> {
         let lock = || {
-            let folder = File::open(folder_of(path)?)?;
+            let folder = File::open(files::folder_of(path)?)?;
             folder.lock().map(|()| folder)
         };
         let is_stream = files::is_standard_stream(path) || path.exists() && !path.is_file();
@@ -42,13 +41,8 @@ impl Update {
     }
 }
 
-fn folder_of(path: &Path) -> io::Result<PathBuf> {
-    let place = files::final_place(path)?;
-    fs::canonicalize(place.parent().unwrap_or(&place))
-}
-
 /// How a tuning file names an input, so that the two can move together. None for a stream.
 pub fn path_from(tuning_file: &Path, input: &Path) -> Option<String> {
     let input = fs::canonicalize(input).ok().filter(|input| input.is_file())?;
-    Some(pathdiff::diff_paths(input, folder_of(tuning_file).ok()?)?.display().to_string())
+    Some(pathdiff::diff_paths(input, files::folder_of(tuning_file).ok()?)?.display().to_string())
 }

@@ -16,9 +16,7 @@ impl Sources {
     /// Without control characters.
     pub fn line(&self, location: &Location) -> Option<String> {
         let mut files = self.0.borrow_mut();
-        let lines = files
-            .entry(Path::new(&location.directory).join(&location.file))
-            .or_insert_with_key(|path| read(path));
+        let lines = files.entry(location.path()).or_insert_with_key(|path| read(path));
         Some(lines.get((location.line as usize).checked_sub(1)?)?.replace(char::is_control, " "))
     }
 }

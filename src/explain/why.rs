@@ -7,7 +7,7 @@ use crate::gpu::{Level, Location, Space, calls};
 use crate::graph::Cause;
 use crate::ir::{Callee, Op, Passing, Value};
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Step {
     pub text: String,
     pub location: Option<Location>,
@@ -38,7 +38,7 @@ impl Explainer<'_> {
     }
 
     fn step(&self, value: Value) -> Step {
-        Step { text: self.explain(value), location: self.names.locations[value].clone() }
+        Step { text: self.explain(value), location: self.names.location(value).cloned() }
     }
 
     fn subject(&self, value: Value) -> String {
@@ -98,6 +98,10 @@ impl Explainer<'_> {
                 Callee::Indirect => "it is the result of an indirect call".into(),
             },
             Op::Load(access) if access.is_ordered => "it is a volatile or atomic load".into(),
+            Op::Load(_) if self.analysis.takes_turns_at(value) => {
+                "it loads where lanes may take turns, as under a lock".into()
+            }
+            Op::Address(_) => "it is an address in the block's shared memory".into(),
             Op::Load(_) => match self.analysis.spaces[data.operands[0]] {
                 Space::Global | Space::Shared => "it loads memory that other threads can write",
                 _ => "it loads memory that may be the thread's own",

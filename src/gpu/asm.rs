@@ -75,6 +75,66 @@ pub fn as_access(text: &str, results: usize) -> Option<Operation> {
     (is_plain && setup.iter().all(is_setup)).then_some(Operation::new(effect, class))
 }
 
+/// One load or store in asm. Its numbers are those of the call's arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    pub is_write: bool,
+    pub space: Space,
+    pub address: usize,
+    pub offset: i64,
+    pub bytes: u64,
+    pub guard: Option<usize>,
+    /// False if it is volatile or atomic.
+    pub is_plain: bool,
+}
+
+/// The loads and stores at its operands' addresses. A `cp.async` gives only its load.
+pub fn accesses(text: &str, results: usize) -> Vec<Access> {
+    let access = |statement: &Instruction| {
+        let mut addresses = statement.operands.iter().filter_map(|operand| match *operand {
+            Operand::Address(Some(name), offset) => Some((argument_named(name, results)?, offset)),
+            _ => None,
+        });
+        let words = &statement.modifiers;
+        let number = |prefix: &[char]| {
+            words.iter().find_map(|w| w.strip_prefix(prefix)?.parse::<u64>().ok())
+        };
+        let (space, (address, offset), bytes) = match (statement.opcode, statement.operands.get(2))
+        {
+            ("ld" | "st", _) => {
+                let space = words.iter().find_map(|name| Space::from_name(name));
+                let bytes = number(&['b', 's', 'u', 'f'])? / 8 * number(&['v']).unwrap_or(1);
+                (space.unwrap_or(Space::Generic), addresses.next()?, bytes)
+            }
+            ("cp", Some(&Operand::Integer(bytes @ 1..=16))) if !words.contains(&"bulk") => {
+                (Space::Global, addresses.nth(1)?, bytes as u64)
+            }
+            _ => return None,
+        };
+        let guard = match statement.guard {
+            Some(Operand::Name(name)) => Some(argument_named(name, results)?),
+            Some(_) => return None,
+            None => None,
+        };
+        let is_plain = statement.opcode == "cp" || words.iter().all(|name| is_plain_modifier(name));
+        Some(Access {
+            is_write: statement.opcode == "st",
+            space,
+            address,
+            offset,
+            bytes,
+            guard,
+            is_plain,
+        })
+    };
+    parse(text).map_or(vec![], |assembly| assembly.statements.iter().filter_map(access).collect())
+}
+
+/// Which of the call's arguments an operand such as `$2` is.
+pub fn argument_named(name: &str, results: usize) -> Option<usize> {
+    operand_number(name)?.checked_sub(results)
+}
+
 /// A space that threads share, a cache hint, a vector's length or a type.
 fn is_plain_modifier(modifier: &str) -> bool {
     const WORDS: [&str; 11] =
@@ -112,7 +172,10 @@ pub fn variation(text: &str, results: usize) -> Level {
         }
         written.extend(targets);
         let specials = specials(statement).filter_map(special_register);
-        level = specials.chain(is_plain_load.then_some(Level::Warp)).fold(level, Level::max);
+        // In a cluster, each block has its own rank and its own window of shared memory.
+        let is_placed = matches!(statement.opcode, "getctarank" | "mapa" | "cvta");
+        let own = [is_plain_load.then_some(Level::Warp), is_placed.then_some(Level::Block)];
+        level = specials.chain(own.into_iter().flatten()).fold(level, Level::max);
     }
     if (0..results).all(|index| written.contains(&format!("${index}").as_str())) {
         level

@@ -2,6 +2,7 @@
 //! the lints and the passes all ask here; the instructions inside asm are known to
 //! [`super::mnemonics`], which serves the scheduler too. Whatever is not listed may do anything.
 
+use super::collectives::Waits;
 use super::{Coordinate, Level, asm, special_register};
 
 /// NVVM intrinsics that are functions of their operands, by the word after `llvm.nvvm.`.
@@ -32,7 +33,8 @@ pub const ARCHITECTURE_SPECIFIC: [&str; 2] = ["llvm.nvvm.wgmma.", "llvm.nvvm.set
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Behaviour {
     pub variation: Variation,
-    pub waits: Option<Waits>,
+    /// It is a barrier for the block, or a shuffle or a vote. It touches no memory, whatever LLVM says.
+    pub only_waits: bool,
     /// It reads a register that says where a thread is.
     pub coordinate: Option<Coordinate>,
     /// It reads how many blocks the grid has along an axis.
@@ -76,17 +78,6 @@ pub enum Addresses {
     Ignored,
 }
 
-/// Whom a call waits for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Waits {
-    /// The whole block, at this very instruction.
-    BlockHere,
-    /// The whole block, at any barrier of the same number.
-    Block,
-    /// The lanes that this operand names.
-    Lanes { mask: usize },
-}
-
 /// LLVM's intrinsics on bytes. All but the first take the target, a value or a source, the length,
 /// and whether they are volatile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +96,10 @@ impl Behaviour {
         let words: Vec<&str> = name.split('.').skip(1).collect();
         Behaviour {
             variation: variation(&words),
-            waits: waits(&words),
+            only_waits: matches!(
+                Waits::of_intrinsic(name),
+                Some(Waits::Block { .. } | Waits::Lanes { .. })
+            ),
             coordinate: register_read_by(name).and_then(Coordinate::named),
             memory: match words[..] {
                 ["lifetime", ..] => Some(MemoryCall::Lifetime),
@@ -135,7 +129,7 @@ impl Behaviour {
                 Level::Warp => Variation::Loaded,
                 level => Variation::AtLeast(level),
             },
-            waits: asm::is_block_barrier(text).then_some(Waits::BlockHere),
+            only_waits: asm::is_block_barrier(text),
             coordinate: asm::register_read_by(text).and_then(Coordinate::named),
             is_grid_size: false,
             memory: None,
@@ -149,13 +143,15 @@ impl Behaviour {
         }
     }
 
-    /// Of a function that is known by its name alone.
-    pub fn of_function(name: &str, takes_only_numbers: bool) -> Behaviour {
-        // The back end replaces the first by a constant, and libdevice is mathematics.
-        let is_arithmetic = name == "__nvvm_reflect"
-            || name.starts_with(super::libdevice::PREFIX) && takes_only_numbers;
-        let variation =
-            if is_arithmetic { Variation::AtLeast(Level::Grid) } else { Variation::Unknown };
+    /// Of a function that is known by its name alone. One that is defined is judged by its body.
+    pub fn of_function(name: &str, takes_only_numbers: bool, is_defined: bool) -> Behaviour {
+        // The back end replaces the first by a constant.
+        let is_arithmetic =
+            name == "__nvvm_reflect" || super::libdevice::has_function(name) && takes_only_numbers;
+        let variation = match is_arithmetic && !is_defined {
+            true => Variation::AtLeast(Level::Grid),
+            false => Variation::Unknown,
+        };
         let is_of_runtime = matches!(name, "vprintf" | "__assertfail" | "malloc" | "free");
         let addresses =
             if is_arithmetic || is_of_runtime { Addresses::Ignored } else { Addresses::Any };
@@ -193,17 +189,5 @@ fn variation(words: &[&str]) -> Variation {
         ["nvvm", _, "to", ..] => Arithmetic,
         [word, ..] if LLVM_ARITHMETIC.contains(&word) => Arithmetic,
         _ => Unknown,
-    }
-}
-
-fn waits(words: &[&str]) -> Option<Waits> {
-    match words.strip_prefix(&["nvvm"])? {
-        ["barrier", "cta", .., "aligned", "all"] => Some(Waits::BlockHere),
-        ["barrier", "cta", .., "all"] => Some(Waits::Block),
-        ["shfl" | "elect", "sync", ..]
-        | ["vote" | "match", _, "sync", ..]
-        | ["bar", "warp", "sync"] => Some(Waits::Lanes { mask: 0 }),
-        ["redux", "sync", ..] => Some(Waits::Lanes { mask: 1 }),
-        _ => None,
     }
 }

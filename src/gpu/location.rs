@@ -10,6 +10,12 @@ pub struct Location {
     pub column: u32,
 }
 
+impl Location {
+    pub fn path(&self) -> std::path::PathBuf {
+        std::path::Path::new(&self.directory).join(&self.file)
+    }
+}
+
 impl std::fmt::Display for Location {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "{}:{}:{}", self.file, self.line, self.column)

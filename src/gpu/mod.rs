@@ -4,6 +4,7 @@
 pub mod asm;
 pub mod atomics;
 pub mod calls;
+pub mod collectives;
 mod cost;
 pub mod libdevice;
 mod location;

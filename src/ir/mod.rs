@@ -3,6 +3,7 @@
 pub mod divergence;
 mod edit;
 mod editor;
+pub mod indices;
 mod op;
 mod pointers;
 mod pressure;
@@ -24,6 +25,7 @@ pub use trip_count::{ExitTest, Trips, strides_by_grid, trips};
 use std::ops::Range;
 
 use index_vec::{IndexVec, define_index_type};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::gpu::calls::Behaviour;
@@ -111,6 +113,8 @@ pub struct Function {
     /// Each block's instructions, as numbers of values.
     pub blocks: IndexVec<Block, Range<usize>>,
     pub variables: IndexVec<Variable, VariableData>,
+    /// For the values that build up or take apart a vector or an aggregate.
+    pub parts: FxHashMap<Value, Parts>,
     /// Of each argument that is `byval`.
     pub layouts: Vec<Option<Layout>>,
     /// The arguments that are marked `noalias`.
@@ -182,6 +186,14 @@ impl Function {
         (is_outside && matches!(self[branch].op, Op::Branch { .. })).then_some(branch)
     }
 
+    /// A kernel's own shape, or else the assumed one if it can be launched with that.
+    pub fn shape_given(&self, assumed: Option<BlockShape>) -> Option<BlockShape> {
+        let fits = |shape: &BlockShape| {
+            self.bounds.threads.is_none_or(|most| shape.threads() <= most as usize)
+        };
+        self.block_shape.or(assumed.filter(fits))
+    }
+
     /// What is known of a call; nothing, of any other value.
     pub fn behaviour(&self, value: Value) -> Behaviour {
         if let Op::Call(call) = &self[value].op { call.behaviour } else { Behaviour::default() }
@@ -237,7 +249,34 @@ pub struct Names {
     /// For arguments, and for instructions with a result.
     pub values: IndexVec<Value, Option<String>>,
     pub blocks: IndexVec<Block, String>,
-    pub locations: IndexVec<Value, Option<Location>>,
+    /// Without their scopes.
+    pub variables: IndexVec<Variable, String>,
+    /// The constants of type `double`.
+    pub doubles: FxHashMap<Value, f64>,
+    /// Each `alloca` that debug info names.
+    pub slots: FxHashMap<Value, String>,
+    /// For each instruction with debug info, its place in `frames`.
+    pub sites: IndexVec<Value, Option<usize>>,
+    pub frames: Vec<Frame>,
     /// The function as its source names it.
     pub demangled: String,
+}
+
+pub struct Frame {
+    /// None for code that has no one line.
+    pub location: Option<Location>,
+    /// The call that it was inlined at.
+    pub caller: Option<usize>,
+}
+
+impl Names {
+    /// From the instruction's own line out to the one in its function.
+    pub fn inlined_at(&self, value: Value) -> impl Iterator<Item = &Location> {
+        let chain = std::iter::successors(self.sites[value], |&at| self.frames[at].caller);
+        chain.filter_map(|at| self.frames[at].location.as_ref())
+    }
+
+    pub fn location(&self, value: Value) -> Option<&Location> {
+        self.frames[self.sites[value]?].location.as_ref()
+    }
 }

@@ -79,7 +79,7 @@ pub enum Relation {
     GreaterOrEqual { signed: bool },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
     Add,
     Sub,
@@ -118,6 +118,8 @@ pub enum Callee {
     Asm {
         text: String,
         is_ordered: bool,
+        /// How many of its operands are outputs.
+        results: usize,
     },
     Function(String),
     Indirect,
@@ -191,10 +193,29 @@ pub struct Access {
     pub align: u32,
     /// Volatile or atomic.
     pub is_ordered: bool,
+    pub is_atomic: bool,
     /// Marked `!invariant.load`.
     pub is_invariant: bool,
     /// It loads an aggregate with an `i1` in it.
     pub holds_bit: bool,
+}
+
+/// The parts of a vector or an aggregate that a value sets or reads, at the outermost level.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Parts {
+    /// Into one of so many. None if the place is a variable, or lies deeper.
+    Insert {
+        at: Option<usize>,
+        count: usize,
+    },
+    Extract(Option<usize>),
+    /// Where each lane comes from, in two vectors of so many.
+    Shuffle {
+        lanes: Vec<Option<usize>>,
+        count: usize,
+    },
+    /// Those that are undefined, or hold something that is.
+    Constant(Vec<usize>),
 }
 
 /// What an `alloca` reserves.

@@ -311,6 +311,8 @@ mod ffi {
         unsafe fn emit_remark(function: &Function, at: *const Value, remark: &Remark);
         fn diagnose(module: &Module, message: &str, is_error: bool);
 
+        /// What debug info calls the variable at an address; empty if nothing does.
+        unsafe fn variable_name(slot: *mut Value) -> String;
         fn short_name(symbol: &str) -> String;
         fn demangled(symbol: &str) -> String;
         /// The innermost line of this thread's stack dump, such as "Running pass 'X' on function '@f'".

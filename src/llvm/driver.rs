@@ -6,12 +6,12 @@ use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::TargetMachine;
 
 use super::handle::FunctionHandle;
-use super::ir::LlvmCode;
+use super::ir::{LlvmCode, LlvmData};
 use super::{Output, bridge, crash, math};
 use crate::gpu::sm_number;
 use crate::ir::{Function, Names};
 use crate::llvm::input;
-use crate::passes::{Session, pipeline};
+use crate::passes::{Code, Session, Stage, Unit, ir_stage, pipeline};
 
 /// From the oldest to the newest.
 pub fn known_gpus() -> Vec<String> {
@@ -170,6 +170,27 @@ impl<'context> Module<'context> {
         self.0
             .run_passes(pipeline, &target.0, PassBuilderOptions::create())
             .map_err(|error| error.to_string())
+    }
+
+    /// Runs the IR stage and SROA, as the back end would begin. Returns the functions that are optimised.
+    pub fn after_ir_stage(
+        &mut self,
+        target: &mut Target,
+        session: &Session,
+    ) -> (Vec<Function>, Vec<Names>) {
+        self.adopt(target);
+        let machine = &*target.for_shim();
+        let functions: Vec<_> =
+            self.definitions().map(|f| LlvmCode::new(f, Some(machine))).collect();
+        // SAFETY: the module is borrowed, for nothing else, while the stage runs.
+        let data = self
+            .definitions()
+            .next()
+            .map(|any| Box::new(unsafe { LlvmData::new(any.module()) }) as _);
+        ir_stage::run(session, Stage::Ir, true, &mut Unit { functions, data });
+        self.run_passes("function(sroa)", target).expect("the pipeline is valid");
+        let code = self.definitions().map(|function| LlvmCode::new(function, None));
+        pipeline::snapshots(&mut code.filter(|code| !code.is_optnone()).collect::<Vec<_>>())
     }
 
     /// Runs the IR stage and the back end.

@@ -15,7 +15,7 @@ pub mod tune;
 mod votes;
 
 pub use estimate::Estimate;
-pub use toolkit::{Toolkit, find_libdevice};
+pub use toolkit::{Toolkit, find_headers, find_libdevice};
 
 use std::fmt::Write;
 use std::hash::{DefaultHasher, Hash, Hasher};

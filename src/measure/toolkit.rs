@@ -123,19 +123,28 @@ fn find_program(name: &str) -> Result<PathBuf, String> {
     })
 }
 
-/// The libdevice of the first ptxas that has one.
-pub fn find_libdevice() -> Option<PathBuf> {
-    // NVIDIA's toolkit and wheels, Triton's wheel, and Debian's package.
-    const FOLDERS: [&str; 3] = ["nvvm/libdevice", "lib", "lib/nvidia-cuda-toolkit/libdevice"];
+/// The folders that hold a `bin/ptxas`, in order of preference.
+fn roots() -> impl Iterator<Item = PathBuf> {
     let named = env::var_os("HEDDLE_PTXAS").map(PathBuf::from);
     let assemblers = named
         .into_iter()
         .chain(program_folders().map(|folder| folder.join("ptxas")))
         .filter_map(|ptxas| ptxas.canonicalize().ok());
-    let roots = assemblers.filter_map(|ptxas| Some(ptxas.parent()?.parent()?.to_owned()));
-    roots
+    assemblers.filter_map(|ptxas| Some(ptxas.parent()?.parent()?.to_owned()))
+}
+
+/// The libdevice of the first ptxas that has one.
+pub fn find_libdevice() -> Option<PathBuf> {
+    // NVIDIA's toolkit and wheels, Triton's wheel, and Debian's package.
+    const FOLDERS: [&str; 3] = ["nvvm/libdevice", "lib", "lib/nvidia-cuda-toolkit/libdevice"];
+    roots()
         .flat_map(|root| FOLDERS.map(|folder| root.join(folder).join("libdevice.10.bc")))
         .find(|file| file.is_file())
+}
+
+/// The first toolkit that has CUDA's headers, as clang's `--cuda-path` takes it.
+pub fn find_headers() -> Option<PathBuf> {
+    roots().find(|root| root.join("include/cuda_runtime.h").is_file() && root.join("nvvm").is_dir())
 }
 
 fn wheel_folders() -> Vec<PathBuf> {

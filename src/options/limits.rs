@@ -19,6 +19,11 @@ pub const JOIN_STEPS: usize = 1 << 22;
 /// A function's values times its block's threads. Past it, the block shape is not used.
 pub const THREAD_TABLE_ENTRIES: usize = 1 << 24;
 
+/// Once `check` has walked through so many times a function's instructions, each loop gets one trip.
+pub const REHEARSED_TIMES: usize = 8;
+/// The accesses and barriers before an access that it is compared with, in search of a race.
+pub const RACE_WINDOW: usize = 512;
+
 /// The registers live into each block, summed. Past it, the machine stage leaves the function alone.
 pub const LIVE_ENTRIES: usize = 1 << 20;
 /// Each attempt to lower the peak surveys the whole function. These bound the attempts, and the

@@ -162,6 +162,16 @@ choice! {
         DivergentWarpOp = "divergent-warp-op",
         UncoalescedAccess = "uncoalesced-access",
         BankConflict = "bank-conflict",
+        SharedRace = "shared-race",
+        LocalMemory = "local-memory",
+        AccidentalDouble = "accidental-double",
+    }
+}
+
+impl Kind {
+    /// Whether it can make results wrong, and not just late.
+    pub fn is_fault(self) -> bool {
+        matches!(self, Kind::DivergentBarrier | Kind::DivergentWarpOp | Kind::SharedRace)
     }
 }
 

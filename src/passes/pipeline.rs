@@ -4,8 +4,8 @@
 use std::fmt::{self, Write};
 
 use super::{Code, Pass, RemarkKind, Session, Stage, Unit, ir_stage, panics};
-use crate::explain::Explainer;
-use crate::explain::check::{self, Policy};
+use crate::explain::check::{Checker, Finding, Policy};
+use crate::explain::{Explainer, Sources};
 use crate::ir::divergence::{Analysis, Assumptions};
 use crate::ir::{Edit, Function, Names, Op, Remark, Type};
 
@@ -126,24 +126,21 @@ fn lint<C: Code>(session: &Session, functions: &mut [C]) -> bool {
         return false;
     }
     let (snapshots, names) = snapshots(functions);
-    let checked = check::check(&snapshots, options.block_dim, &Policy::from(options));
-    for ((code, names), (_, findings)) in functions.iter().zip(&names).zip(&checked) {
-        for finding in findings {
-            let message = format!(
-                "{} in '{}'; {} [{}]",
-                finding.message, names.demangled, finding.remedy, finding.kind
-            );
-            if options.check_deny.contains(&finding.kind) {
-                let place = names.locations[finding.at].as_ref().map(|at| format!("{at}: "));
-                code.diagnose(&(place.unwrap_or_default() + &message), true);
-            } else {
-                let message = format!("{}: {message}", finding.severity);
-                code.remark(
-                    CHECK,
-                    RemarkKind::Noted,
-                    &Remark { name: finding.kind.name(), at: Some(finding.at), message },
-                );
-            }
+    let sources = &Sources::default();
+    let checker =
+        Checker { block_shape: options.block_dim, policy: Policy::from(options), sources };
+    for finding in checker.check((&snapshots, &names)) {
+        let Finding { kind, message, demangled, remedy, at, .. } = &finding;
+        let Some(code) = functions.iter().find(|code| code.name() == finding.function) else {
+            continue;
+        };
+        let message = format!("{message} in '{demangled}'; {remedy} [{kind}]");
+        if options.check_deny.contains(kind) {
+            let place = finding.location.as_ref().map(|at| format!("{at}: "));
+            code.diagnose(&(place.unwrap_or_default() + &message), true);
+        } else {
+            let message = format!("{}: {message}", finding.severity);
+            code.remark(CHECK, RemarkKind::Noted, &Remark { name: kind.name(), at: *at, message });
         }
     }
     false

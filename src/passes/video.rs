@@ -16,7 +16,7 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
     let users = std::cell::OnceCell::new();
     for (call, data) in function.values.iter_enumerated() {
         let Op::Call(details) = &data.op else { continue };
-        let Callee::Asm { text, is_ordered } = &*details.callee else { continue };
+        let Callee::Asm { text, is_ordered, .. } = &*details.callee else { continue };
         let Some(video) = text
             .trim_start()
             .starts_with('v')

@@ -190,10 +190,8 @@ fn row(explainer: &Explainer, layout: &Layout, block: Block) -> Markup {
     let Analysis { function, flow, .. } = explainer.analysis;
     let (name, level, y) =
         (&explainer.names.blocks[block], branch_level(explainer, block), layout.y(block));
-    let location = function
-        .instructions(block)
-        .rev()
-        .find_map(|value| explainer.names.locations[value].as_ref());
+    let location =
+        function.instructions(block).rev().find_map(|value| explainer.names.location(value));
     let roles = [
         flow.loops.headed_by(block).map(|_| "loop header".to_owned()),
         flow.acyclic.cycle_of(block).map(|_| "irreducible".to_owned()),

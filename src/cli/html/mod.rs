@@ -37,9 +37,7 @@ pub struct Section<'a> {
     pub before: Version<'a>,
     pub after: Version<'a>,
     pub explainer: Explainer<'a>,
-    /// The analysis that the findings rest on.
-    pub linted: Explainer<'a>,
-    pub findings: &'a [Finding],
+    pub findings: Vec<&'a Finding>,
 }
 
 #[derive(Clone, Copy)]
@@ -179,7 +177,7 @@ fn section(index: usize, section: &Section, sources: &Sources) -> Markup {
             } @else {
                 details open[4 * section.findings.len() <= UNFOLDED_ROWS] {
                     summary { (count(section.findings.len(), "finding", "findings")) " of " code { "heddle check" } }
-                    (tables::findings(&section.linted, section.findings, sources))
+                    (tables::findings(&section.findings, sources))
                 }
             }
         }

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 
 use super::short_place;
-use crate::explain::check::{Finding, Severity};
-use crate::explain::{Explainer, Sources};
+use crate::explain::Sources;
+use crate::explain::check::Finding;
 use crate::gpu::{Class, Location, Space};
 use crate::machine::{LiveValue, Profile, REGISTER};
 
@@ -72,22 +72,20 @@ fn origin(class: Class) -> &'static str {
     }
 }
 
-/// Errors come first.
-pub fn findings(explainer: &Explainer, findings: &[Finding], sources: &Sources) -> Markup {
-    let mut sorted: Vec<&Finding> = findings.iter().collect();
-    sorted.sort_by_key(|finding| finding.severity != Severity::Error);
+pub fn findings(findings: &[&Finding], sources: &Sources) -> Markup {
     html! {
-        ul.findings { @for finding in sorted.into_iter().take(MAX_FINDINGS) {
-            @let location = explainer.names.locations[finding.at].as_ref();
+        ul.findings { @for finding in findings.iter().take(MAX_FINDINGS) {
+            @let location = finding.location.as_ref();
             li class=(finding.severity) {
                 strong { (finding.severity) } " " (finding.message) " "
                 span.quiet {
-                    "[" (finding.kind) "] in "
-                    @if let Some(block) = explainer.analysis.function[finding.at].block { (explainer.names.blocks[block]) }
+                    "[" (finding.kind) "] in " (finding.block.as_deref().unwrap_or_default())
                     @if let Some(at) = location { ", " (place(at)) }
                 }
                 div.source { (excerpt(location, sources)) }
-                @for step in explainer.why_in_brief(finding.culprit, 2) { div.quiet { (step.text) } }
+                @for step in finding.related.iter().chain(finding.why.last()) {
+                    div.quiet { @if let Some(at) = &step.location { (place(at)) ": " } (step.text) }
+                }
                 div { "To mend it, " (finding.remedy) "." }
             }
         } }

@@ -1,19 +1,15 @@
-//! The whole analysis of IR functions, across the calls between them.
-//!
-//! Results come first, callees before callers, on the assumption that every argument is uniform; a
-//! call then varies at least as much as its arguments. Arguments follow, callers before callees.
-//! Recursion is divergent.
+//! The whole analysis of one IR function, given what is known of its callers and callees.
 
 use std::cell::OnceCell;
-use std::collections::BTreeMap;
 
 use index_vec::IndexVec;
-use petgraph::algo::kosaraju_scc;
-use petgraph::graph::{DiGraph, NodeIndex};
 
+use super::parts::Unset;
 use super::sources::{Context, IrProgram};
 use super::strides::{self, Pattern};
 use super::threads::Threads;
+use super::turns::Turns;
+use crate::gpu::collectives::Waits;
 use crate::gpu::{BlockShape, Level, Space};
 use crate::graph::{Block, Cause, Divergence, Flow, PostDomTree};
 use crate::ir::{Function, Op, Type, Value, spaces};
@@ -21,7 +17,7 @@ use crate::options::Options;
 
 #[derive(Clone, Copy, Default)]
 pub struct Assumptions {
-    /// For functions that do not declare one.
+    /// For kernels that do not declare one.
     pub block_shape: Option<BlockShape>,
     /// No other warp writes what a block loads plainly. Nothing proved may rest on this.
     pub is_race_free: bool,
@@ -33,12 +29,32 @@ impl From<&Options> for Assumptions {
     }
 }
 
+/// What holds at all calls of a function.
+pub(super) struct Callers {
+    pub arguments: Vec<Level>,
+    pub take_turns: bool,
+    /// How much it varies whether a thread makes a call, and which.
+    pub control: Level,
+}
+
+/// What a function's callers need to know.
+#[derive(Clone, Copy)]
+pub(super) struct Summary {
+    /// The least that a call varies.
+    pub result: Level,
+    pub starts_turns: bool,
+}
+
 pub struct Analysis<'a> {
     pub function: &'a Function,
     pub flow: Flow,
     pub post_dominators: PostDomTree,
     pub spaces: IndexVec<Value, Space>,
     pub threads: Threads,
+    /// All threads of a block run it, or none.
+    pub is_entered_together: bool,
+    pub(super) turns: Turns,
+    unset: Unset,
     divergence: Divergence<Value>,
     patterns: OnceCell<IndexVec<Value, Option<Pattern>>>,
 }
@@ -46,98 +62,71 @@ pub struct Analysis<'a> {
 impl<'a> Analysis<'a> {
     /// Knows nothing of the function's callers and callees.
     pub fn alone(function: &'a Function, assumptions: Assumptions) -> Analysis<'a> {
-        Analysis::compute(function, assumptions, None, &|_| None)
+        let block_shape =
+            function.shape_given(assumptions.block_shape).filter(|_| function.is_kernel);
+        Analysis::compute(function, Assumptions { block_shape, ..assumptions }, None, &|_| None)
     }
 
-    /// Analyses all of a module's definitions, or one function alone. The results are in their order.
-    pub fn together(functions: &'a [Function], assumptions: Assumptions) -> Vec<Analysis<'a>> {
-        if let [function] = functions {
-            return vec![Analysis::alone(function, assumptions)];
-        }
-        let private = functions
-            .iter()
-            .enumerate()
-            .filter(|(_, f)| f.is_private && !f.is_kernel && !f.name.is_empty());
-        let private: BTreeMap<&str, usize> =
-            private.map(|(index, function)| (function.name.as_str(), index)).collect();
-        let calls_in = |function: &'a Function| {
-            let private = &private;
-            function
-                .values
-                .indices()
-                .filter_map(move |call| Some((call, *private.get(function.callee(call)?)?)))
-        };
-        let mut calls = DiGraph::<(), ()>::new();
-        functions.iter().for_each(|_| _ = calls.add_node(()));
-        for (caller, function) in functions.iter().enumerate() {
-            calls.extend_with_edges(
-                calls_in(function)
-                    .map(|(_, callee)| (NodeIndex::new(caller), NodeIndex::new(callee))),
-            );
-        }
-        let callees_first = kosaraju_scc(&calls);
-        let is_summarised = |group: &[NodeIndex]| {
-            group.len() == 1
-                && !calls.contains_edge(group[0], group[0])
-                && private.contains_key(functions[group[0].index()].name.as_str())
-        };
-
-        let mut arguments: Vec<Option<Vec<Level>>> = vec![None; functions.len()];
-        let mut results: Vec<Option<Level>> = vec![None; functions.len()];
-        for index in
-            callees_first.iter().filter(|group| is_summarised(group)).map(|group| group[0].index())
-        {
-            let function = &functions[index];
-            let uniform = arguments[index].insert(vec![Level::Grid; function.blocks[0].start]);
-            let analysis = Analysis::compute(function, assumptions, Some(uniform), &|name| {
-                results[*private.get(name)?]
-            });
-            results[index] = Some(analysis.result_level());
-        }
-        let mut analyses = BTreeMap::new();
-        for index in callees_first.iter().rev().flatten().map(|node| node.index()) {
-            let function = &functions[index];
-            let analysis =
-                Analysis::compute(function, assumptions, arguments[index].as_deref(), &|name| {
-                    results[*private.get(name)?]
-                });
-            for (call, callee) in calls_in(function) {
-                for (level, &operand) in
-                    arguments[callee].iter_mut().flatten().zip(&function[call].operands)
-                {
-                    *level = analysis.level_at(call, operand).max(*level);
-                }
-            }
-            analyses.insert(index, analysis);
-        }
-        analyses.into_values().collect()
-    }
-
-    fn compute(
+    pub(super) fn compute(
         function: &'a Function,
         assumptions: Assumptions,
-        arguments: Option<&[Level]>,
-        result_of: &dyn Fn(&str) -> Option<Level>,
+        callers: Option<&Callers>,
+        summary_of: &dyn Fn(&str) -> Option<Summary>,
     ) -> Analysis<'a> {
         let flow = Flow::compute(&function.cfg);
-        let spaces = spaces(function);
+        let (spaces, unset) = (spaces(function), Unset::compute(function, &flow));
         let threads =
             Threads::compute(function, &flow, function.block_shape.or(assumptions.block_shape));
-        // Other warps can change memory between two warps' loads.
-        let mutable_memory = if assumptions.is_race_free { Level::Block } else { Level::Warp };
-        let context =
-            Context { spaces: &spaces, threads: &threads, arguments, result_of, mutable_memory };
-        let divergence = Divergence::compute(&IrProgram::new(function, &context), &flow);
         let post_dominators = PostDomTree::compute(&function.cfg, &flow.dfs);
+        let solve = |waits_apart: &dyn Fn(Value) -> bool| {
+            let at_entry = callers.map_or(!function.is_kernel, |callers| callers.take_turns);
+            let starts = &|name: &str| summary_of(name).is_none_or(|callee| callee.starts_turns);
+            let turns = Turns::compute(function, at_entry, waits_apart, starts);
+            let context = Context {
+                spaces: &spaces,
+                threads: &threads,
+                turns: &turns,
+                unset: &unset,
+                arguments: callers.map(|callers| &callers.arguments[..]),
+                result_of: &|name| Some(summary_of(name)?.result),
+                // Other warps can change memory between two warps' loads.
+                mutable_memory: if assumptions.is_race_free { Level::Block } else { Level::Warp },
+            };
+            (Divergence::compute(&IrProgram::new(function, &context), &flow), turns)
+        };
+        let (mut divergence, mut turns) = solve(&|_| false);
+        // Once lanes come to one such barrier apart, they may to any.
+        let loose: Vec<Value> =
+            function.values.indices().filter(|&at| is_loose_barrier(function, at)).collect();
+        if !loose.is_empty() {
+            let splits = |branch| divergence.level(branch) == Level::Divergent;
+            let deciding = deciding_branches(function, &flow, &post_dominators, splits);
+            if loose
+                .iter()
+                .any(|&at| function[at].block.is_some_and(|block| deciding[block].is_some()))
+            {
+                (divergence, turns) = solve(&|at| loose.binary_search(&at).is_ok());
+            }
+        }
+        let patterns = OnceCell::new();
+        let is_entered_together =
+            callers.map_or(function.is_kernel, |callers| callers.control <= Level::Block);
         Analysis {
             function,
             flow,
             post_dominators,
             spaces,
             threads,
+            is_entered_together,
+            turns,
+            unset,
             divergence,
-            patterns: OnceCell::new(),
+            patterns,
         }
+    }
+
+    pub(super) fn summary(&self) -> Summary {
+        Summary { result: self.result_level(), starts_turns: self.turns.may_start }
     }
 
     /// With several returns, which one a thread takes counts too.
@@ -151,11 +140,11 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn level(&self, value: Value) -> Level {
-        self.divergence.level(value)
+        if self.unset.is_in(value) { Level::Divergent } else { self.divergence.level(value) }
     }
 
     /// The level of an operand as its user sees it. Past a loop or on a cycle, that is the user's own.
-    fn level_at(&self, user: Value, operand: Value) -> Level {
+    pub(super) fn level_at(&self, user: Value, operand: Value) -> Level {
         let blocks = self.function[operand].block.zip(self.function[user].block);
         let is_past_loop = blocks
             .is_some_and(|(from, to)| self.flow.loops.left_between(from, to).next().is_some());
@@ -169,7 +158,7 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn cause(&self, value: Value) -> Cause<Value> {
-        self.divergence.cause(value)
+        if self.unset.is_in(value) { Cause::Source } else { self.divergence.cause(value) }
     }
 
     /// The values from `value` back to the source of its variation.
@@ -183,17 +172,10 @@ impl<'a> Analysis<'a> {
         })
     }
 
-    pub fn pattern(&self, value: Value) -> Option<&Pattern> {
+    fn pattern(&self, value: Value) -> Option<&Pattern> {
         let compute =
             || strides::compute(self.function, &self.flow, &self.divergence, &self.threads);
-        self.patterns.get_or_init(compute)[value].as_ref()
-    }
-
-    /// The pattern of an operand, as its user sees it.
-    pub fn pattern_at(&self, user: Value, operand: usize) -> Option<&Pattern> {
-        let operand = self.function[user].operands[operand];
-        self.pattern(operand)
-            .filter(|_| !self.divergence.is_split[user] || self.threads.table(operand).is_some())
+        self.patterns.get_or_init(compute)[value].as_ref().filter(|_| !self.unset.is_in(value))
     }
 
     pub fn lane_stride(&self, value: Value) -> Option<i64> {
@@ -204,23 +186,56 @@ impl<'a> Analysis<'a> {
         }
     }
 
+    /// Whether the lanes of a warp may come to an instruction one after another, as under a lock.
+    pub fn takes_turns_at(&self, value: Value) -> bool {
+        self.turns.are_taken_at[value]
+    }
+
     /// For each block, a branch of `level` or above that decides whether it runs, directly or not.
     pub fn deciding_branches(&self, level: Level) -> IndexVec<Block, Option<Value>> {
-        let cfg = &self.function.cfg;
-        let decided = self.post_dominators.control_dependence().decided();
-        let branches =
-            self.flow.dfs.reverse_postorder().map(|block| (block, self.function.terminator(block)));
-        let mut pending: Vec<(Block, Value)> =
-            branches.filter(|&(_, branch)| self.level(branch) >= level).collect();
-        let mut found = cfg.map(None);
-        while let Some((decider, branch)) = pending.pop() {
-            for &block in &decided[decider] {
-                if found[block].is_none() {
-                    found[block] = Some(branch);
-                    pending.push((block, branch));
-                }
+        let splits = |branch| self.level(branch) >= level;
+        deciding_branches(self.function, &self.flow, &self.post_dominators, splits)
+    }
+
+    /// For each block, how much it varies whether a thread of this call runs it.
+    pub(super) fn control_levels(&self) -> IndexVec<Block, Level> {
+        let mut levels = self.function.cfg.map(Level::Grid);
+        for level in [Level::Block, Level::Warp, Level::Divergent] {
+            let deciding = self.deciding_branches(level);
+            for (block, _) in deciding.iter_enumerated().filter(|(_, branch)| branch.is_some()) {
+                levels[block] = level;
             }
         }
-        found
+        levels
     }
+}
+
+/// One that orders memory, and that the lanes of a warp may come to at different places.
+fn is_loose_barrier(function: &Function, value: Value) -> bool {
+    function.behaviour(value).only_waits
+        && (function.intrinsic(value).and_then(Waits::of_intrinsic)).is_some_and(|waits| {
+            waits.orders_memory() && waits != Waits::Block { is_aligned: true }
+        })
+}
+
+/// For each block, one of some branches that decides whether it runs, directly or not.
+pub fn deciding_branches(
+    function: &Function,
+    flow: &Flow,
+    post_dominators: &PostDomTree,
+    counts: impl Fn(Value) -> bool,
+) -> IndexVec<Block, Option<Value>> {
+    let decided = post_dominators.control_dependence().decided();
+    let branches = flow.dfs.reverse_postorder().map(|block| (block, function.terminator(block)));
+    let mut pending: Vec<(Block, Value)> = branches.filter(|&(_, branch)| counts(branch)).collect();
+    let mut found = function.cfg.map(None);
+    while let Some((decider, branch)) = pending.pop() {
+        for &block in &decided[decider] {
+            if found[block].is_none() {
+                found[block] = Some(branch);
+                pending.push((block, branch));
+            }
+        }
+    }
+    found
 }

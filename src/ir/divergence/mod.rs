@@ -2,11 +2,15 @@
 //! how a value differs from lane to lane. [`crate::graph::Divergence`] spreads it.
 
 mod analysis;
+mod calls;
 #[cfg(test)]
 pub mod lockstep;
+mod parts;
 mod sources;
 mod strides;
 mod threads;
+mod turns;
 
-pub use analysis::{Analysis, Assumptions};
-pub use threads::WARP;
+pub use analysis::{Analysis, Assumptions, deciding_branches};
+pub use calls::Calls;
+pub use threads::{WARP, binary, compare, read};

@@ -2,7 +2,9 @@
 
 use index_vec::IndexVec;
 
+use super::parts::Unset;
 use super::threads::Threads;
+use super::turns::Turns;
 use crate::gpu::calls::Variation;
 use crate::gpu::{Level, Space};
 use crate::graph::{Block, Cfg, Program};
@@ -26,6 +28,8 @@ const DIVERGENT: Rule = Rule::Exactly(Level::Divergent);
 pub struct Context<'a> {
     pub spaces: &'a IndexVec<Value, Space>,
     pub threads: &'a Threads,
+    pub turns: &'a Turns,
+    pub unset: &'a Unset,
     /// The level of each argument, if every caller is known.
     pub arguments: Option<&'a [Level]>,
     /// The least that a call of a function varies, if its body is known.
@@ -76,7 +80,7 @@ impl Program for IrProgram<'_> {
             Rule::Exactly(_) => &[],
             Rule::FromLane(lane) => std::slice::from_ref(lane),
         };
-        // The undefined parts of a value that is being assembled are not there to be read.
+        // Whatever reads the undefined parts of such a value is divergent by itself.
         let is_read = |&operand: &Value| {
             data.op != Op::Assemble || self.function[operand].op != Op::Undefined
         };
@@ -99,7 +103,11 @@ fn rule(function: &Function, context: &Context, value: Value) -> Rule {
     if let Some(level) = context.threads.level(value) {
         return Rule::Exactly(level);
     }
+    let is_in_turn = context.turns.are_taken_at[value];
     match &data.op {
+        _ if context.unset.is_read_by[value] => DIVERGENT,
+        // In a cluster, each block has its own window of shared memory.
+        Op::Address(address) if address.space == Space::Shared => Rule::AtLeast(Level::Block),
         Op::Argument(Passing::Direct | Passing::ReadOnlyCopy) if function.is_kernel => {
             FOLLOWS_OPERANDS
         }
@@ -116,12 +124,14 @@ fn rule(function: &Function, context: &Context, value: Value) -> Rule {
         Op::Freeze if matches!(data.ty, Type::Aggregate | Type::Vector { .. }) => DIVERGENT,
         Op::Load(access) if access.is_ordered => DIVERGENT,
         // Each thread has its own stack, and an untraced generic pointer may point there.
-        Op::Load(_) => match context.spaces[data.operands[0]] {
+        Op::Load(access) => match context.spaces[data.operands[0]] {
             Space::Constant => FOLLOWS_OPERANDS,
             Space::Param if function.is_kernel => FOLLOWS_OPERANDS,
+            Space::Global | Space::Shared if is_in_turn && !access.is_invariant => DIVERGENT,
             Space::Global | Space::Shared => Rule::AtLeast(context.mutable_memory),
             Space::Generic | Space::Local | Space::Param => DIVERGENT,
         },
+        Op::Call(call) if is_in_turn && may_load(call) => DIVERGENT,
         Op::Call(call) => call_rule(function, context, call, &data.operands),
         Op::Integer(_)
         | Op::Address(_)
@@ -143,6 +153,14 @@ fn rule(function: &Function, context: &Context, value: Value) -> Rule {
         | Op::Store(_)
         | Op::Branch { .. }
         | Op::Return => FOLLOWS_OPERANDS,
+    }
+}
+
+fn may_load(call: &Call) -> bool {
+    match call.behaviour.variation {
+        Variation::Loaded => true,
+        Variation::Unknown => call.reads_memory,
+        _ => false,
     }
 }
 

@@ -24,17 +24,13 @@ pub struct Pattern {
     is_table: bool,
     /// Whether the offsets hold without wrapping, for the value read as signed and as unsigned.
     exact: Wraps,
-    /// False if a value was taken not to wrap when it was widened. Only warnings may rest on that.
-    pub is_proved: bool,
-    /// It was multiplied by a uniform value that is not a constant, which the offsets leave out.
-    pub has_unknown_factor: bool,
 }
 
 const EXACT: Wraps = Wraps { never_signed: true, never_unsigned: true };
 
 impl Pattern {
     fn new(offsets: Rc<[i64]>, is_table: bool, exact: Wraps) -> Pattern {
-        Pattern { offsets, is_table, exact, is_proved: true, has_unknown_factor: false }
+        Pattern { offsets, is_table, exact }
     }
 
     /// `self + factor * other`, by an operation that promises `wraps`.
@@ -50,11 +46,7 @@ impl Pattern {
 
     /// What holds of both, given that the offsets agree.
     fn meet(&self, other: &Pattern) -> Pattern {
-        Pattern {
-            is_proved: self.is_proved && other.is_proved,
-            has_unknown_factor: self.has_unknown_factor || other.has_unknown_factor,
-            ..self.clone().promising(other.exact)
-        }
+        self.clone().promising(other.exact)
     }
 
     fn promising(mut self, wraps: Wraps) -> Pattern {
@@ -63,14 +55,14 @@ impl Pattern {
         self
     }
 
-    fn widened(&self, signed: bool) -> Pattern {
+    fn widened(&self, signed: bool) -> Option<Pattern> {
         let is_exact = self.is_flat()
             || if signed { self.exact.never_signed } else { self.exact.never_unsigned };
         let exact = Wraps {
             never_signed: true,
             never_unsigned: !signed || self.is_flat() && self.exact == EXACT,
         };
-        Pattern { exact, is_proved: self.is_proved && is_exact, ..self.clone() }
+        is_exact.then(|| Pattern { exact, ..self.clone() })
     }
 
     fn is_flat(&self) -> bool {
@@ -78,7 +70,7 @@ impl Pattern {
     }
 
     /// The offsets of each warp's lanes. Without a block shape, of one warp that lies along x.
-    pub fn warps(&self) -> Vec<Vec<i64>> {
+    fn warps(&self) -> Vec<Vec<i64>> {
         if self.is_table {
             return self.offsets.chunks(WARP).map(<[i64]>::to_vec).collect();
         }
@@ -96,7 +88,7 @@ impl Pattern {
             .map(|pair| read(pair[1].wrapping_sub(pair[0]), bits, true) as i64);
         let first = steps.next()?;
         let is_along_x = self.is_table || self.offsets[1..AXES - 1] == [0, 0];
-        (self.is_proved && is_along_x && steps.all(|step| step == first)).then_some(first)
+        (is_along_x && steps.all(|step| step == first)).then_some(first)
     }
 }
 
@@ -181,7 +173,7 @@ impl Solver<'_> {
                     function.integer(data.operands[1]).filter(|shift| (0..63).contains(shift))?;
                 Some(self.flat.add(1 << shift, operand(0)?, wraps))
             }
-            Op::Extend { signed } => Some(operand(0)?.widened(signed)),
+            Op::Extend { signed } => operand(0)?.widened(signed),
             Op::Truncate => Some(operand(0)?.clone().promising(Wraps::default())),
             Op::Derive(Offsets { ref scales, .. }) => {
                 scales.iter().enumerate().try_fold(operand(0)?.clone(), |sum, (index, &scale)| {
@@ -189,7 +181,7 @@ impl Solver<'_> {
                     let term = operand(index + 1)?;
                     Some(sum.add(
                         scale,
-                        &if is_wide { term.clone() } else { term.widened(true) },
+                        &if is_wide { term.clone() } else { term.widened(true)? },
                         Wraps::default(),
                     ))
                 })
@@ -221,23 +213,8 @@ impl Solver<'_> {
                 .filter(|_| self.divergence.level(factor) == Level::Grid)
                 .map(|table| table[0])
         });
-        match constant {
-            Some(factor) => Some(self.flat.add(
-                factor,
-                pattern,
-                Wraps { never_unsigned: wraps.never_unsigned && factor >= 0, ..wraps },
-            )),
-            None if self.divergence.level(factor) == Level::Divergent => None,
-            // What the lanes of a warp share stays shared, such as the row in `tid.y * width`.
-            None => {
-                let is_shared = pattern.warps().iter().flatten().all(|&offset| offset == 0);
-                Some(Pattern {
-                    is_proved: false,
-                    has_unknown_factor: pattern.has_unknown_factor || !is_shared,
-                    ..pattern.clone()
-                })
-            }
-        }
+        let never_unsigned = wraps.never_unsigned && constant? >= 0;
+        Some(self.flat.add(constant?, pattern, Wraps { never_unsigned, ..wraps }))
     }
 
     /// The pattern that all of the choices have.

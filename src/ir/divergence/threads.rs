@@ -93,7 +93,11 @@ impl Threads {
 }
 
 /// None where the result is poison or undefined.
-fn binary(kind: Binary, bits: u32, operand: impl Fn(usize, bool) -> Option<i128>) -> Option<i128> {
+pub fn binary(
+    kind: Binary,
+    bits: u32,
+    operand: impl Fn(usize, bool) -> Option<i128>,
+) -> Option<i128> {
     let signed = matches!(
         kind,
         Binary::ShiftRight { signed: true }
@@ -116,7 +120,7 @@ fn binary(kind: Binary, bits: u32, operand: impl Fn(usize, bool) -> Option<i128>
     }
 }
 
-fn compare(relation: Relation, operand: impl Fn(usize, bool) -> Option<i128>) -> Option<bool> {
+pub fn compare(relation: Relation, operand: impl Fn(usize, bool) -> Option<i128>) -> Option<bool> {
     let order = |signed| Some(operand(0, signed)?.cmp(&operand(1, signed)?));
     Some(match relation {
         Relation::Equal => order(false)?.is_eq(),

@@ -4,6 +4,7 @@ mod apply;
 mod data;
 mod make;
 mod names;
+mod parts;
 pub mod snapshot;
 #[cfg(test)]
 mod tests;

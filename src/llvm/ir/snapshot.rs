@@ -14,13 +14,14 @@ use llvm_sys::prelude::{LLVMBasicBlockRef, LLVMValueRef};
 use llvm_sys::{LLVMOpcode, LLVMValueKind};
 use rustc_hash::FxHashMap;
 
+use super::parts;
 use super::vocabulary::{self, describe_type};
 use crate::gpu::Space;
 use crate::gpu::calls::Behaviour;
 use crate::graph::{Block, Cfg};
 use crate::ir::{
-    self, Access, Address, Binary, Call, Callee, Layout, Offsets, Op, Passing, Slot, Type, Value,
-    ValueData, Variable, VariableData, Wraps,
+    self, Access, Address, Binary, Call, Callee, Computation, Layout, Offsets, Op, Passing, Slot,
+    Type, Value, ValueData, Variable, VariableData, Wraps,
 };
 use crate::llvm::bridge::{self, InstructionFacts};
 use crate::llvm::handle::FunctionHandle;
@@ -64,11 +65,19 @@ pub fn take(handle: FunctionHandle) -> (ir::Function, Objects) {
         .numbers
         .extend(reader.objects.values.iter_enumerated().map(|(number, &value)| (value, number)));
     let mut values: IndexVec<Value, ValueData> = IndexVec::with_capacity(room);
+    let mut parts = FxHashMap::default();
     while let Some(&value) = reader.objects.values.get(values.next_idx()) {
         // SAFETY: every numbered value is part of the function, or one of its operands.
         let mut data = unsafe { reader.read(value) };
         if values.len() < parameters as usize {
             data.op = Op::Argument(passing(handle, values.len() as u32));
+        }
+        if matches!(
+            data.op,
+            Op::Assemble | Op::Compute(Computation::Extract) | Op::Constant | Op::Zero { .. }
+        ) {
+            // SAFETY: as above.
+            parts.extend(unsafe { parts::describe(value) }.map(|found| (values.next_idx(), found)));
         }
         values.push(data);
     }
@@ -91,6 +100,7 @@ pub fn take(handle: FunctionHandle) -> (ir::Function, Objects) {
         cfg: Cfg::new(reader.objects.blocks.iter().map(targets).collect()),
         values,
         blocks: ranges,
+        parts,
         bounds: handle.launch_bounds(),
         flushes_to_zero: (handle
             .string_attribute("denormal-fp-math-f32")
@@ -217,6 +227,7 @@ impl Reader<'_> {
                 bytes: facts.bytes,
                 align: LLVMGetAlignment(instruction),
                 is_ordered: facts.is_ordered,
+                is_atomic: LLVMIsAtomic(instruction) != 0,
                 is_invariant: facts.is_invariant,
                 holds_bit: facts.holds_bit,
             };
@@ -369,7 +380,7 @@ unsafe fn callee(value: LLVMValueRef) -> (Rc<Callee>, Behaviour) {
             let behaviour = Behaviour::of_asm(&text, results);
             let is_ordered =
                 LLVMGetInlineAsmHasSideEffects(value) != 0 || constraints.contains("~{memory}");
-            return (Callee::Asm { text, is_ordered }.into(), behaviour);
+            return (Callee::Asm { text, is_ordered, results }.into(), behaviour);
         }
         if LLVMIsAFunction(value).is_null() {
             return (Callee::Indirect.into(), Behaviour::default());
@@ -383,7 +394,9 @@ unsafe fn callee(value: LLVMValueRef) -> (Rc<Callee>, Behaviour) {
             !matches!(describe_type(LLVMTypeOf(LLVMGetParam(value, index))), Type::Pointer(_))
         };
         let count = LLVMCountParams(value);
-        let behaviour = Behaviour::of_function(&name, count > 0 && (0..count).all(is_number));
+        let (takes_only_numbers, is_defined) =
+            (count > 0 && (0..count).all(is_number), LLVMIsDeclaration(value) == 0);
+        let behaviour = Behaviour::of_function(&name, takes_only_numbers, is_defined);
         (Callee::Function(name).into(), behaviour)
     }
 }

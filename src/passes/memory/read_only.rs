@@ -98,7 +98,7 @@ fn effects(function: &Function) -> Option<Effects> {
                 Some(_) if !function.is_volatile_call(value) => {
                     effects.writes.push((value, data.operands[0]))
                 }
-                None if call.behaviour.waits.is_some() => effects.has_cooperation = true,
+                None if call.behaviour.only_waits => effects.has_cooperation = true,
                 None if function.calls(value, SCOPE) || function.calls(value, "llvm.assume") => {}
                 None if is_arithmetic_call(function, value) => {}
                 None if !data.has_side_effects && !call.behaviour.hides_accesses => {

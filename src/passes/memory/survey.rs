@@ -159,7 +159,7 @@ pub fn is_arithmetic_call(function: &Function, at: Value) -> bool {
     let Op::Call(call) = &function[at].op else { return false };
     let only_computes = match &*call.callee {
         // LLVM takes any asm to have an effect, since it might not return.
-        Callee::Asm { text, is_ordered } => {
+        Callee::Asm { text, is_ordered, .. } => {
             matches!(
                 asm::classify(text, usize::MAX, *is_ordered).effect,
                 Effect::Pure | Effect::Pinned

@@ -314,7 +314,7 @@ impl<'a> Solver<'a> {
             Addresses::PassedOn if call.reads_memory || is_hidden => kept | self.load(index, read),
             Addresses::PassedOn => kept,
         };
-        if (call.writes_memory || is_hidden) && call.behaviour.waits.is_none() {
+        if (call.writes_memory || is_hidden) && !call.behaviour.only_waits {
             self.store(index, Some(value), written, result);
         }
         result | host

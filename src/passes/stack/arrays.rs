@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 
 use index_vec::IndexVec;
 
-use super::indices::{Array, Obstacle, Survey};
 use super::stack_bytes;
 use crate::graph::{Block, Loop};
+use crate::ir::indices::{Array, Obstacle, Survey};
 use crate::ir::{Edit, Editor, Function, Mechanism, Trial};
 use crate::options::limits;
 use crate::passes::fusion;

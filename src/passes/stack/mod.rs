@@ -5,7 +5,6 @@ pub mod by_address;
 pub mod choices;
 pub mod copies;
 pub mod in_place;
-mod indices;
 
 use crate::ir::{Function, Op, Slot};
 

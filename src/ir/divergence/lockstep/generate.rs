@@ -12,8 +12,14 @@ use crate::ir::{
 };
 
 const WORD: Type = Type::WORD;
-const ACCESS: Access =
-    Access { bytes: 4, align: 4, is_ordered: false, is_invariant: false, holds_bit: false };
+const ACCESS: Access = Access {
+    bytes: 4,
+    align: 4,
+    is_ordered: false,
+    is_atomic: false,
+    is_invariant: false,
+    holds_bit: false,
+};
 /// A number, a global pointer, and then the constants.
 const ARGUMENTS: usize = 2;
 const CONSTANTS: [i64; 10] = [0, 1, 2, 3, 5, 31, 32, -1, 0x7fff_fff0, -32];
@@ -89,6 +95,7 @@ pub fn program(seed: u64) -> Program {
         values: builder.values,
         blocks: ranges,
         variables: IndexVec::new(),
+        parts: Default::default(),
         layouts: vec![],
         bounds: Default::default(),
         flushes_to_zero: false,

@@ -73,7 +73,7 @@ impl<'a> Survey<'a> {
         arrays
     }
 
-    fn loops_for(&mut self, users: &Users, slot: Value) -> Result<BTreeSet<Loop>, Obstacle> {
+    pub fn loops_for(&mut self, users: &Users, slot: Value) -> Result<BTreeSet<Loop>, Obstacle> {
         let function = self.function;
         let mut pending = vec![];
         for used in Reach::of(function, users, &[slot]).uses {

@@ -1,0 +1,110 @@
+//! Walks the threads of one block through a function, with no inputs.
+//!
+//! What depends only on a thread's index is computed for each thread, and all else is an unknown. A branch
+//! on an unknown is taken both ways, each under a premise, so every event comes with the circumstances in
+//! which it happens. A loop runs its first few trips and then one that stands for all later ones.
+
+mod evaluate;
+mod events;
+mod known;
+mod number;
+mod shapes;
+mod threads;
+mod truth;
+mod walk;
+
+pub use events::{Deed, Event, Manner, Touch};
+pub use known::Known;
+pub use number::Number;
+pub use threads::Threads;
+pub use truth::Premises;
+
+use index_vec::IndexVec;
+
+use super::exits::Exits;
+use crate::gpu::{BlockShape, Level};
+use crate::ir::Value;
+use crate::ir::divergence::{Analysis, Calls};
+use truth::Truth;
+
+/// Who is at some place, and under what premises.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Path {
+    /// No other thread can be there.
+    pub threads: Threads,
+    pub premises: Premises,
+    /// Those that are not there since they have gone to return, or to trap.
+    pub returned: Threads,
+    pub trapped: Threads,
+}
+
+impl Path {
+    fn of(threads: Threads) -> Path {
+        let (premises, returned, trapped) = Default::default();
+        Path { threads, premises, returned, trapped }
+    }
+}
+
+/// How finely a branch was seen to part the threads: by what is known of them, and by what is not.
+#[derive(Clone, Copy)]
+pub struct Split {
+    pub known: Level,
+    pub unknown: Level,
+}
+
+pub struct Rehearsal {
+    pub shape: BlockShape,
+    /// Nobody has said that this is the shape.
+    pub is_guessed: bool,
+    /// In the order in which they happen.
+    pub events: Vec<Event>,
+    /// For each block's terminator.
+    pub splits: IndexVec<Value, Split>,
+}
+
+/// The function, and what is known around it.
+pub struct Stage<'a> {
+    pub analysis: &'a Analysis<'a>,
+    pub calls: &'a Calls<'a>,
+    pub exits: Exits,
+    deeds: IndexVec<Value, Vec<Deed>>,
+}
+
+impl<'a> Stage<'a> {
+    /// `waits` says whether a function that is called always waits for the block.
+    pub fn new(
+        analysis: &'a Analysis<'a>,
+        calls: &'a Calls<'a>,
+        waits: &dyn Fn(&str) -> bool,
+    ) -> Stage<'a> {
+        let deeds = events::deeds(analysis, waits);
+        let is_wait = |value: Value| deeds[value].iter().any(|deed| matches!(deed, Deed::Wait(_)));
+        Stage { exits: Exits::new(analysis, &is_wait), analysis, calls, deeds }
+    }
+
+    pub fn deeds(&self, value: Value) -> &[Deed] {
+        &self.deeds[value]
+    }
+
+    pub fn rehearse(&self, shape: BlockShape) -> Rehearsal {
+        walk::run(self, shape, &|_| true).expect("every event fits")
+    }
+
+    /// With each likely shape that its accesses fit, the largest first.
+    pub fn rehearse_guesses(&self) -> impl Iterator<Item = Rehearsal> {
+        let function = self.analysis.function;
+        let guess = move |shape| walk::run(self, shape, &|event| shapes::fits(function, event));
+        shapes::guesses(function).into_iter().filter_map(guess).map(Rehearsal::guessed)
+    }
+
+    /// For when none fits.
+    pub fn rehearse_first_guess(&self) -> Rehearsal {
+        self.rehearse(shapes::guesses(self.analysis.function)[0]).guessed()
+    }
+}
+
+impl Rehearsal {
+    fn guessed(self) -> Rehearsal {
+        Rehearsal { is_guessed: true, ..self }
+    }
+}
