@@ -12,15 +12,15 @@ use super::rehearsal::{Deed, Event, Manner, Number, Rehearsal, Threads, Touch};
 use crate::gpu::collectives::Waits;
 use crate::gpu::{BlockShape, Space};
 use crate::ir::divergence::WARP;
-use crate::ir::{Function, Names, Op};
+use crate::ir::{Function, Names};
 use crate::options::{Kind, limits};
 
 pub struct Race {
     /// The places of the two events, and their threads.
     events: [usize; 2],
     threads: [usize; 2],
-    /// Of a byte that both touch.
-    offset: i64,
+    /// A byte that both touch.
+    address: Number,
     /// Both write, each at a place that its thread's index gives.
     pub is_overlap: bool,
 }
@@ -51,7 +51,10 @@ enum Reach {
 
 /// At most one for each instruction that comes second.
 pub fn find(rehearsal: &Rehearsal) -> Vec<Race> {
-    let past: Vec<Past> = rehearsal.events.iter().enumerate().filter_map(remember).collect();
+    let unplaced = written_at_unknown_places(rehearsal);
+    let events = rehearsal.events.iter().enumerate();
+    let past: Vec<Past> =
+        events.filter_map(|(place, event)| remember(place, event, &unplaced)).collect();
     // A kernel that has only `__syncwarp` is probably launched with one warp.
     let is_one_warp = rehearsal.is_guessed
         && !past.iter().any(|each| matches!(each, Past::Barrier(_, Reach::Block)));
@@ -91,10 +94,16 @@ pub fn find(rehearsal: &Rehearsal) -> Vec<Race> {
                     one.touch.is_write && one.address.table.is_some() && !one.address.is_guess
                 };
                 let is_overlap = fills(earlier) && fills(later);
+                let is_guess = earlier.address.is_guess || later.address.is_guess;
                 races.push(Race {
                     events: [earlier.place, later.place],
                     threads,
-                    offset,
+                    address: Number {
+                        constant: offset,
+                        table: None,
+                        is_guess,
+                        ..later.address.clone()
+                    },
                     is_overlap,
                 });
                 reported.insert(later.event.at);
@@ -104,10 +113,21 @@ pub fn find(rehearsal: &Rehearsal) -> Vec<Race> {
     races
 }
 
-fn remember((place, event): (usize, &Event)) -> Option<Past<'_>> {
+/// The bases of the variables that have a part whose start is not known, so that an unknown index is no free one.
+fn written_at_unknown_places(rehearsal: &Rehearsal) -> FxHashSet<u64> {
+    let base = |event: &Event| {
+        let (Deed::Touch(touch), Some(guess)) = (event.deed, &event.guess) else { return None };
+        let is_known = event.operand.number().is_some_and(|address| address.base == guess.base);
+        (touch.is_write && touch.manner != Manner::Atomic && !is_known).then_some(guess.base)
+    };
+    rehearsal.events.iter().filter_map(base).collect()
+}
+
+fn remember<'a>(place: usize, event: &'a Event, unplaced: &FxHashSet<u64>) -> Option<Past<'a>> {
     let reach = match event.deed {
         Deed::Touch(touch) => {
-            let address = event.operand.number().filter(|address| !address.is_by_warp)?;
+            let guess = event.guess.as_ref().filter(|guess| !unplaced.contains(&guess.base));
+            let address = guess.or(event.operand.number()).filter(|address| !address.is_by_warp)?;
             let is_shown = touch.space == Space::Shared && !event.path.premises.are_doubtful;
             return is_shown.then(|| {
                 Past::Access(Access { place, event, touch, address, spread: OnceCell::new() })
@@ -174,7 +194,8 @@ fn collision(
         (true, true) => earlier.stores_alike(a, later, b) != Some(true),
         // A thread that has written the same itself reads that.
         (true, false) => {
-            let has_written = earlier.event.path.threads.contains(b)
+            let has_written = !earlier.address.is_guess
+                && earlier.event.path.threads.contains(b)
                 && earlier.address.of(a) == earlier.address.of(b);
             !has_written || earlier.stores_alike(a, earlier, b) == Some(false)
         }
@@ -220,13 +241,11 @@ impl Race {
     ) -> Draft {
         let [earlier, later] = self.events.map(|place| &rehearsal.events[place]);
         let [first, second] = self.threads.map(|thread| thread_name(thread, rehearsal.shape));
-        let addresses =
-            [earlier, later].map(|event| event.operand.number().expect("it has collided"));
-        let array = match addresses[1].variable.map(|variable| &function[variable].op) {
-            Some(Op::Address(at)) if addresses[1].is_at_known_offset(at.variable, function) => {
-                format!("byte {} of '{}'", self.offset, names.variables[at.variable])
+        let array = match self.address.known_variable(function) {
+            Some(variable) => {
+                format!("byte {} of '{}'", self.address.constant, names.variables[variable])
             }
-            _ => "a word of shared memory".into(),
+            None => "a word of shared memory".into(),
         };
         let does = |event: &Event| {
             if matches!(event.deed, Deed::Touch(touch) if touch.is_write) {
@@ -240,7 +259,7 @@ impl Race {
             does(later),
             does(earlier)
         );
-        if addresses.iter().any(|address| address.is_guess) {
+        if self.address.is_guess {
             message += ", where the data makes the index 0";
         }
         if rehearsal.is_guessed {

@@ -46,7 +46,6 @@ define ptx_kernel void @k(ptr addrspace(1) %p, i32 %n, float %x, i1 %on) {
   %tid = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
   %same = call i32 @scale(i32 %block, i32 %n)
   %own = call i32 @scale(i32 %n, i32 %tid)
-  %kept = call i32 @escapes(i32 %n)
   %picked = call i32 @by_lane()
   %sine = call float @__nv_sinf(float %x)
   %shifted = call i32 asm "shr.b32 $0, $1, $2;", "=r,r,r"(i32 %block, i32 %n)
@@ -54,5 +53,6 @@ define ptx_kernel void @k(ptr addrspace(1) %p, i32 %n, float %x, i1 %on) {
   %loaded = call i32 asm sideeffect "mov.u32 $0, 0x0;\0A\09@$2 ld.global.b32 { $0 }, [ $1 + 0 ];", "=r,l,b"(ptr addrspace(1) %p, i1 %on)
   %unset = call i32 asm sideeffect "@$2 ld.global.b32 { $0 }, [ $1 + 0 ];", "=r,l,b"(ptr addrspace(1) %p, i1 %on)
   %polled = call i32 asm sideeffect "ld.volatile.global.b32 $0, [$1];", "=r,l"(ptr addrspace(1) %p)
+  %kept = call i32 @escapes(i32 %n)
   ret void
 }

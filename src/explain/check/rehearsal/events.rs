@@ -6,7 +6,7 @@ use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::{Known, Number, Path};
-use crate::gpu::calls::{Addresses, Variation};
+use crate::gpu::calls::{Addresses, MemoryCall, Variation};
 use crate::gpu::collectives::{Mask, Waits};
 use crate::gpu::{Space, asm, atomics};
 use crate::ir::divergence::Analysis;
@@ -49,6 +49,8 @@ pub struct Event {
     pub path: Rc<Path>,
     /// The address or the mask.
     pub operand: Known,
+    /// Of shared memory: the address if the unknown parts of its index are 0.
+    pub guess: Option<Number>,
     /// Of a store: a number that is equal in two threads just where they store the same.
     pub stored: Option<Number>,
 }
@@ -102,6 +104,17 @@ pub fn deeds(analysis: &Analysis, waits: &dyn Fn(&str) -> bool) -> IndexVec<Valu
             }
             Op::Atomic(None) if operands.is_empty() => vec![Deed::Order],
             Op::Atomic(None) => vec![Deed::Touch(touch(operands[0], 4, true, Manner::Atomic))],
+            Op::Call(call)
+                if call.behaviour.memory.is_some_and(|does| does != MemoryCall::Lifetime) =>
+            {
+                let Some(bytes @ 1..) = function.integer(operands[2]) else { return vec![] };
+                let side = |index: usize| {
+                    let own = touch(operands[index], bytes as u64, index == 0, Manner::Plain);
+                    Deed::Touch(Touch { align: call.align.into(), ..own })
+                };
+                let is_copy = call.behaviour.memory != Some(MemoryCall::Fill);
+                is_copy.then(|| side(1)).into_iter().chain([side(0)]).collect()
+            }
             Op::Call(call) => match &*call.callee {
                 Callee::Asm { text, results, .. } => {
                     let read = || (Waits::of_asm(text, *results), asm::accesses(text, *results));

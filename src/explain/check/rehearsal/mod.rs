@@ -6,6 +6,7 @@
 
 mod evaluate;
 mod events;
+mod guess;
 mod known;
 mod number;
 mod shapes;
@@ -68,6 +69,7 @@ pub struct Stage<'a> {
     pub calls: &'a Calls<'a>,
     pub exits: Exits,
     deeds: IndexVec<Value, Vec<Deed>>,
+    is_tied: IndexVec<Value, bool>,
 }
 
 impl<'a> Stage<'a> {
@@ -79,7 +81,8 @@ impl<'a> Stage<'a> {
     ) -> Stage<'a> {
         let deeds = events::deeds(analysis, waits);
         let is_wait = |value: Value| deeds[value].iter().any(|deed| matches!(deed, Deed::Wait(_)));
-        Stage { exits: Exits::new(analysis, &is_wait), analysis, calls, deeds }
+        let is_tied = guess::tied_to_thread(analysis);
+        Stage { exits: Exits::new(analysis, &is_wait), analysis, calls, deeds, is_tied }
     }
 
     pub fn deeds(&self, value: Value) -> &[Deed] {

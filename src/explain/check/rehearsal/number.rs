@@ -10,7 +10,7 @@ use std::rc::Rc;
 use super::Threads;
 use crate::gpu::Level;
 use crate::ir::divergence::WARP;
-use crate::ir::{Function, Value, Variable};
+use crate::ir::{Function, Op, Value, Variable};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Number {
@@ -46,8 +46,10 @@ impl Number {
         Number::unknown((function.variables[variable].bytes > 0).then_some(variable))
     }
 
-    pub fn is_at_known_offset(&self, variable: Variable, function: &Function) -> bool {
-        self.base == Number::start_of(variable, function).base
+    /// The variable that it points into, if the offset is known too.
+    pub fn known_variable(&self, function: &Function) -> Option<Variable> {
+        let Op::Address(at) = function[self.variable?].op else { return None };
+        (self.base == Number::start_of(at.variable, function).base).then_some(at.variable)
     }
 
     pub fn data() -> Number {

@@ -54,9 +54,8 @@ pub fn fits(function: &Function, event: &Event) -> bool {
         return true;
     }
     let threads = || event.path.threads.iter();
-    if let Some(Op::Address(at)) = address.variable.map(|variable| &function[variable].op)
-        && let bytes @ 1.. = function.variables[at.variable].bytes as i64
-        && address.is_at_known_offset(at.variable, function)
+    if let Some(variable) = address.known_variable(function)
+        && let bytes @ 1.. = function.variables[variable].bytes as i64
         && threads().any(|thread| !(0..bytes).contains(&address.of(thread)))
     {
         return false;

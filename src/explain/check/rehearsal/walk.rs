@@ -6,6 +6,7 @@ use std::rc::Rc;
 use index_vec::IndexVec;
 
 use super::evaluate::Values;
+use super::guess;
 use super::known::{Doubt, Known, split};
 use super::truth::{Truth, Way};
 use super::{Deed, Event, Number, Path, Rehearsal, Split, Stage, Threads};
@@ -182,7 +183,7 @@ impl Walk<'_> {
     }
 
     fn record(&mut self, at: Value, deed: Deed, path: &Rc<Path>) {
-        let (mut path, mut stored) = (path.clone(), None);
+        let (mut path, mut stored, mut guess) = (path.clone(), None, None);
         let operand = match deed {
             Deed::Touch(touch) if !self.is_needed[touch.pointer] => return,
             Deed::Touch(touch) => {
@@ -198,6 +199,15 @@ impl Walk<'_> {
                 stored = known.and_then(|value| self.values.get(value).number().cloned());
                 let (pointer, offset) =
                     (self.values.get(touch.pointer), Number::constant(touch.offset));
+                if touch.space == Space::Shared {
+                    let start = guess::address(
+                        self.function,
+                        &self.values,
+                        &self.stage.is_tied,
+                        touch.pointer,
+                    );
+                    guess = start.map(|start| start.add(1, &offset));
+                }
                 let operation = self.values.operation(at, &path.threads);
                 operation.sum(pointer, 1, &offset.into()).unwrap_or_else(|| pointer.clone())
             }
@@ -210,7 +220,7 @@ impl Walk<'_> {
             },
         };
         if !path.threads.is_empty() {
-            self.rehearsal.events.push(Event { at, deed, path, operand, stored });
+            self.rehearsal.events.push(Event { at, deed, path, operand, guess, stored });
         }
     }
 
