@@ -38,15 +38,23 @@ def races(ir: Path, *flags: str | Path) -> set[str]:
     return {json.dumps([finding["location"], finding["message"]]) for finding in found}
 
 
+def launched_ir(workload: Workload, launches: Path) -> str:
+    """The workload's IR, less the kernels that it does not launch."""
+    file, whole = json.loads(launches.read_text()), builds.CORPORA / f"{workload.source}.ll"
+    kept = [launch["kernel"] for launch in file["launches"]]
+    kept += [array["variable"] for array in file["arrays"].values() if "variable" in array]
+    return output(
+        "opt", "-passes=internalize,globaldce", f"-internalize-public-api-list={','.join(kept)}", "-S", whole
+    )
+
+
 def try_workload(workload: Workload, stock: builds.Build, folder: Path) -> list[int]:
     """The barriers, the races that running shows, and those that each way of checking finds."""
     launches, source = write_launches(workload, stock, Size.SMALL, folder), folder / "k.ll"
     file = json.loads(launches.read_text())
     shapes = [{key: launch[key] for key in ("kernel", "block")} for launch in file["launches"]]
     (folder / "shapes.json").write_text(json.dumps({"format": 1, "launches": shapes}))
-    kept = [launch["kernel"] for launch in shapes] + [a["variable"] for a in file["arrays"].values() if "variable" in a]
-    whole = builds.CORPORA / f"{workload.source}.ll"
-    ir = output("opt", "-passes=internalize,globaldce", f"-internalize-public-api-list={','.join(kept)}", "-S", whole)
+    ir = launched_ir(workload, launches)
     ways: list[list[str | Path]] = [[], ["--launch", folder / "shapes.json"]]
     source.write_text(ir)
     before, counts = [races(source, *flags) for flags in ways], [0, 0, 0, 0]
@@ -55,8 +63,12 @@ def try_workload(workload: Workload, stock: builds.Build, folder: Path) -> list[
         output(*llc(*builds.llvm_flags(workload.source))(source, gpu_for(source)), "-o", folder / "k.ptx")
         command: list[str | Path] = [HEDDLE, "run", folder / "k.ptx", "--launch", launches, "--check"]
         # With no PATH it finds no ptxas, and spends no time on an estimate.
-        is_seen = " race: " in subprocess.run(command, capture_output=True, text=True, env={"PATH": ""}).stderr
-        found = [is_seen and bool(races(source, *flags) - old) for flags, old in zip(ways, before, strict=True)]
+        is_seen = (
+            " race: " in subprocess.run(command, capture_output=True, text=True, env={"PATH": ""}).stderr
+        )
+        found = [
+            is_seen and bool(races(source, *flags) - old) for flags, old in zip(ways, before, strict=True)
+        ]
         counts = [count + more for count, more in zip(counts, [1, is_seen, *found], strict=True)]
     return counts
 

@@ -13,6 +13,7 @@ from collections import Counter
 # The end of a chain of reasons, for each class in docs/divergence.md.
 CLASSES = {
     "stack address": "it points to the thread's own memory",
+    "undefined": "each thread may hold anything there",
 }
 
 

@@ -66,8 +66,9 @@ impl CudaArguments {
             "-o",
             "-",
         ]);
+        command.args(["-gline-directives-only", "-fno-discard-value-names"]);
         // llc's PTX depends on the order of uses.
-        command.args(["-gline-directives-only", "-Xclang", "-emit-llvm-uselists"]);
+        command.args(["-Xclang", "-emit-llvm-uselists"]);
         if !has("--cuda-gpu-arch") && !has("--offload-arch") {
             command.arg(format!("--cuda-gpu-arch={}", gpu.unwrap_or(DEFAULT_GPU)));
         }

@@ -20,10 +20,11 @@ class CheckFailed(Exception):
     """A command failed; the message has its output."""
 
 
-def run(*command: str | Path) -> None:
+def run(*command: str | Path) -> str:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode:
         raise CheckFailed(f"{' '.join(map(str, command))}\n{done.stdout}{done.stderr}"[:4000])
+    return done.stdout
 
 
 def gpu_for(source: Path) -> str:

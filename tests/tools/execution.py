@@ -20,9 +20,18 @@ from seeded import build, every_strategy
 LENGTH, NUMBER = 1 << 15, 5
 
 
-def execute(ptx: Path, launch: Path, out: Path) -> dict[str, bytes]:
+def execute(ptx: Path, launch: Path, out: Path, is_checked: bool = True) -> dict[str, bytes]:
     """Each array's final contents."""
-    command = ["heddle", "run", str(ptx), "--launch", str(launch), "--out", str(out), "--check"]
+    command = [
+        "heddle",
+        "run",
+        str(ptx),
+        "--launch",
+        str(launch),
+        "--out",
+        str(out),
+        *["--check"][:is_checked],
+    ]
     # With no PATH it finds no ptxas, and spends no time on an estimate.
     done = subprocess.run(
         command,

@@ -51,8 +51,10 @@ def build(source: Path, settings: list[str], ptx: Path, llvm_flags: Sequence[str
     return ptx
 
 
-def try_seeds(check: Callable[[int, Path], Counter[str]], description: str | None) -> int:
-    """`check` raises CheckFailed or counts what it tested, which must include some "changed builds"."""
+def try_seeds(
+    check: Callable[[int, Path], Counter[str]], description: str | None, needed: str = "changed builds"
+) -> int:
+    """`check` raises CheckFailed or counts what it tested, which must include some of `needed`."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=4, help="how many seeds")
@@ -78,4 +80,4 @@ def try_seeds(check: Callable[[int, Path], Counter[str]], description: str | Non
     with ThreadPoolExecutor(options.jobs) as pool:
         tested = sum(pool.map(work, range(options.jobs)), Counter[str]())
     print(", ".join(f"{count} {what}" for what, count in tested.items()))
-    return int(tested["failed"] > 0 or tested["changed builds"] == 0)
+    return int(tested["failed"] > 0 or tested[needed] == 0)

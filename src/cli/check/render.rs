@@ -50,7 +50,9 @@ fn group<'a>(finding: &'a Finding, sources: &Sources) -> Group<'a> {
             (None, _) => {}
         }
     }
-    notes.extend(finding.why.last().map(|source| source.text.clone()));
+    // The IR's names are of use only to someone who has no source.
+    let source = finding.why.last().filter(|_| finding.location.is_none());
+    notes.extend(source.map(|source| source.text.clone()));
     notes.extend(
         finding.cost.map(|share| {
             format!("its lines are {:.0}% of what the launches execute", 100.0 * share)

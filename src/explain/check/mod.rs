@@ -259,7 +259,7 @@ fn is_checked(function: &Function, is_reached: bool) -> bool {
 /// that is too large would do that.
 fn rehearse(stage: &Stage, shape: Option<BlockShape>) -> (Rehearsal, Vec<Race>) {
     let with_races = |rehearsal| {
-        let races = races::find(&rehearsal);
+        let races = races::find(stage.analysis.function, &rehearsal);
         (rehearsal, races)
     };
     if let Some(shape) = shape {

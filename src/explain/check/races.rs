@@ -12,7 +12,7 @@ use super::rehearsal::{Deed, Event, Manner, Number, Rehearsal, Threads, Touch};
 use crate::gpu::collectives::Waits;
 use crate::gpu::{BlockShape, Space};
 use crate::ir::divergence::WARP;
-use crate::ir::{Function, Names};
+use crate::ir::{Function, Names, Op, Place};
 use crate::options::{Kind, limits};
 
 pub struct Race {
@@ -50,8 +50,8 @@ enum Reach {
 }
 
 /// At most one for each instruction that comes second.
-pub fn find(rehearsal: &Rehearsal) -> Vec<Race> {
-    let unplaced = written_at_unknown_places(rehearsal);
+pub fn find(function: &Function, rehearsal: &Rehearsal) -> Vec<Race> {
+    let unplaced = written_at_unknown_places(function, rehearsal);
     let events = rehearsal.events.iter().enumerate();
     let past: Vec<Past> =
         events.filter_map(|(place, event)| remember(place, event, &unplaced)).collect();
@@ -113,20 +113,34 @@ pub fn find(rehearsal: &Rehearsal) -> Vec<Race> {
     races
 }
 
-/// The bases of the variables that have a part whose start is not known, so that an unknown index is no free one.
-fn written_at_unknown_places(rehearsal: &Rehearsal) -> FxHashSet<u64> {
+/// The bases of the variables with a part whose start is not known, so that an unknown index into one is not
+/// free to be 0. None stands for any variable.
+fn written_at_unknown_places(function: &Function, rehearsal: &Rehearsal) -> FxHashSet<Option<u64>> {
     let base = |event: &Event| {
-        let (Deed::Touch(touch), Some(guess)) = (event.deed, &event.guess) else { return None };
-        let is_known = event.operand.number().is_some_and(|address| address.base == guess.base);
-        (touch.is_write && touch.manner != Manner::Atomic && !is_known).then_some(guess.base)
+        let Deed::Touch(touch) = event.deed else { return None };
+        let is_known = event.operand.number().and_then(|at| at.known_variable(function)).is_some();
+        let is_plain_write = touch.is_write && touch.manner != Manner::Atomic;
+        (touch.space == Space::Shared && is_plain_write && !is_known).then(|| {
+            match function[Place::of(function, touch.pointer).base].op {
+                Op::Address(at) => Some(Number::start_of(at.variable, function).base),
+                _ => None,
+            }
+        })
     };
     rehearsal.events.iter().filter_map(base).collect()
 }
 
-fn remember<'a>(place: usize, event: &'a Event, unplaced: &FxHashSet<u64>) -> Option<Past<'a>> {
+fn remember<'a>(
+    place: usize,
+    event: &'a Event,
+    unplaced: &FxHashSet<Option<u64>>,
+) -> Option<Past<'a>> {
     let reach = match event.deed {
         Deed::Touch(touch) => {
-            let guess = event.guess.as_ref().filter(|guess| !unplaced.contains(&guess.base));
+            let is_free = |guess: &&Number| {
+                !unplaced.contains(&None) && !unplaced.contains(&Some(guess.base))
+            };
+            let guess = event.guess.as_ref().filter(is_free);
             let address = guess.or(event.operand.number()).filter(|address| !address.is_by_warp)?;
             let is_shown = touch.space == Space::Shared && !event.path.premises.are_doubtful;
             return is_shown.then(|| {

@@ -68,8 +68,10 @@ pub fn findings(function: &Function, names: &Names) -> Vec<Draft> {
             uses.iter().find(|used| used.usage == Usage::Lifetime).map(|used| used.user);
         let at =
             declaration.filter(|&at| names.inlined_at(at).next().is_some()).unwrap_or(first_write);
-        let is_named = |name: &&String| !name[1..].starts_with(|c: char| c.is_ascii_digit());
-        let name = names.slots.get(&slot).or(names.values[slot].as_ref().filter(is_named));
+        // clang names a slot after its variable, and inlining adds to that after a dot.
+        let in_ir = names.values[slot].as_deref().and_then(|name| name[1..].split('.').next());
+        let in_ir = in_ir.filter(|name| name.starts_with(|c: char| c.is_alphabetic() || c == '_'));
+        let name = names.slots.get(&slot).map(String::as_str).or(in_ir);
         let what = name.map_or("a variable".into(), |name| format!("'{name}', a variable"));
         let message = format!(
             "{what} of {bytes} bytes{} stays in local memory",

@@ -1,0 +1,3 @@
+#include "cuda.h"
+
+KERNEL wide(float *out) { out[X] = out[X] * 0.3; }
