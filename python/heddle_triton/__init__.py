@@ -6,7 +6,10 @@ Triton's wheel has an LLVM of its own that loads no plugins, so this runs `heddl
 of that LLVM's back end. All that Triton does before and after stays as it is.
 """
 
-from ._command import HeddleError
-from ._hook import FallbackWarning, disable, enable
+from heddle_ptx import HeddleError
 
-__all__ = ["FallbackWarning", "HeddleError", "disable", "enable"]
+from ._emulate import emulate
+from ._hook import FallbackWarning, disable, enable
+from ._tally import statistics
+
+__all__ = ["FallbackWarning", "HeddleError", "disable", "emulate", "enable", "statistics"]

@@ -3,18 +3,14 @@
 import hashlib
 import logging
 import os
-import shutil
-import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from heddle_ptx import HeddleError, _program
 
 OptionValue = str | int | bool | os.PathLike[str]
 
 EMPTY_KERNEL = "define ptx_kernel void @k() { ret void }"
-
-
-class HeddleError(RuntimeError):
-    """The command is missing or has failed."""
 
 
 class Command:
@@ -27,23 +23,20 @@ class Command:
         tune: bool,
         tools: Path,
     ) -> None:
-        wanted = os.fspath(program or os.environ.get("HEDDLE") or "heddle")
-        found = shutil.which(wanted)
-        if found is None:
-            raise HeddleError(f"cannot find {wanted}; put heddle on PATH, or name it in $HEDDLE")
-        self._program = Path(found).absolute()
+        self.program = _program.find(program)
         # Triton brings an nvdisasm, which knows fewer GPUs than one on PATH may.
         self._path = os.pathsep.join([os.environ.get("PATH", ""), str(tools)])
 
         settings = {name: _spell(value) for name, value in sorted(options.items())}
         tuning = [Path(settings["tuning"]).absolute()] if settings.get("tuning", "none") != "none" else []
         settings.update(("tuning", str(file)) for file in tuning)
+        self.settings = settings
         self._flags = [f"--set={name}={value}" for name, value in settings.items()] + ["--tune"] * tune
         self._run(["compile", "-", *self._flags], EMPTY_KERNEL)
         self._accepted: dict[tuple[str, ...], bool] = {}
 
         # Two builds of one version can differ, and so can two tuning files of one name.
-        digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in [self._program, *tuning]]
+        digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in [self.program, *tuning]]
         self.identity = " ".join([self._run(["--version"], "").strip(), *self._flags, *digests])
 
     def compile(self, ir: str, flags: Sequence[str], ptxas: str) -> str:
@@ -59,20 +52,7 @@ class Command:
         return self._accepted[flags]
 
     def _run(self, arguments: Sequence[str], text: str, **environment: str) -> str:
-        try:
-            done = subprocess.run(
-                [self._program, *arguments],
-                input=text,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                env={**os.environ, "PATH": self._path, **environment},
-                check=False,
-            )
-        except OSError as error:
-            raise HeddleError(f"cannot run {self._program}: {error}") from None
-        if done.returncode:
-            raise HeddleError(done.stderr.strip() or f"heddle ended with status {done.returncode}")
+        done = _program.call(self.program, arguments, text, PATH=self._path, **environment)
         if done.stderr:
             level = logging.WARNING if "warning:" in done.stderr else logging.INFO
             logging.getLogger("heddle_triton").log(level, "%s", done.stderr.rstrip())

@@ -7,8 +7,9 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from heddle_ptx import HeddleError
+
 from . import _launch
-from ._command import HeddleError
 
 _call: ContextVar[_launch.Call | None] = ContextVar("heddle_triton_call", default=None)
 

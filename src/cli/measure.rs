@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::launch::{self, EmulatorArguments, Entry, Launches, Outcome, Purpose};
 use super::{Failure, files};
+use crate::measure::cubin::{self, Cubin};
 use crate::measure::{Assembly, Measurement, Toolkit};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// PTX from any compiler, or - for standard input
+    /// PTX from any compiler, a cubin, or - for standard input
     input: PathBuf,
     /// Measure only this kernel; may be repeated
     #[arg(long, value_name = "NAME")]
@@ -37,7 +38,13 @@ struct Document<'a> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (text, name) = (files::read_text(&arguments.input)?, files::display_name(&arguments.input));
+    let (bytes, name) = (files::read(&arguments.input)?, files::display_name(&arguments.input));
+    if bytes.starts_with(cubin::MAGIC) {
+        let blame =
+            |problem| Failure::Input(format!("{name} cannot be read as a cubin: {problem}"));
+        return run_on_cubin(arguments, &Cubin::new(&bytes).map_err(blame)?, &name);
+    }
+    let text = files::as_text(&bytes);
     let module = launch::parse_ptx(&text, &name)?;
     let launches =
         arguments.launch.as_deref().map(|path| Launches::for_module(path, &module)).transpose()?;
@@ -68,13 +75,34 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             launches: outcomes.iter().map(Outcome::entry).collect(),
         })
     } else if outcomes.is_empty() {
-        table(&kernels)
+        table(&kernels, true)
     } else {
-        format!("{}\n{}", table(&kernels), launch::table(&outcomes, &module))
+        format!("{}\n{}", table(&kernels, true), launch::table(&outcomes, &module))
     })
 }
 
-fn table(kernels: &[Measurement]) -> String {
+/// A cubin records no spills, and the emulator cannot run it.
+fn run_on_cubin(arguments: &Arguments, cubin: &Cubin, name: &str) -> Result<(), Failure> {
+    let mut names = cubin.kernels();
+    let launches =
+        arguments.launch.as_deref().map(|path| Launches::read(path, &names)).transpose()?;
+    let file = launches.as_ref().map(|launches| &launches.file);
+    if let Some(absent) = arguments.kernel.iter().find(|wanted| !names.contains(wanted)) {
+        return Err(Failure::Input(format!("{name} has no kernel '{absent}'")));
+    } else if file.is_some_and(|file| file.has_grids()) {
+        eprintln!(
+            "heddle: note: an estimate of time needs PTX, so only the launches' blocks are used"
+        );
+    }
+    names.retain(|name| arguments.kernel.is_empty() || arguments.kernel.contains(name));
+    let kernels: Result<Vec<_>, _> = names.iter().map(|name| cubin.measure(name, file)).collect();
+    let kernels = &kernels.map_err(Failure::Input)?;
+    let mut json = serde_json::json!(Document { schema: 1, kernels, launches: vec![] });
+    (0..kernels.len()).for_each(|index| _ = json["kernels"][index]["spill_bytes"].take());
+    files::print(&if arguments.json { super::to_json(&json) } else { table(kernels, false) })
+}
+
+fn table(kernels: &[Measurement], has_spills: bool) -> String {
     let mut text = String::from(
         "registers  warps  spill bytes  stack bytes  shared bytes  instructions      cycles  kernel\n",
     );
@@ -90,9 +118,10 @@ fn table(kernels: &[Measurement]) -> String {
             cycles,
             ..
         } = kernel;
+        let spill_bytes = if has_spills { spill_bytes.to_string() } else { "?".into() };
         _ = write!(
             text,
-            "{registers:9}  {warps:5}  {spill_bytes:11}  {stack_bytes:11}  {shared_bytes:12}  "
+            "{registers:9}  {warps:5}  {spill_bytes:>11}  {stack_bytes:11}  {shared_bytes:12}  "
         );
         _ = writeln!(text, "{instructions:12}  {cycles:10}  {name}");
     }

@@ -7,7 +7,7 @@ use inkwell::targets::TargetMachine;
 
 use super::handle::FunctionHandle;
 use super::ir::{LlvmCode, LlvmData};
-use super::{Output, bridge, crash, math};
+use super::{Output, bridge, crash, literals, math, nvvm};
 use crate::gpu::sm_number;
 use crate::ir::{Function, Names};
 use crate::llvm::input;
@@ -70,14 +70,19 @@ impl Context {
     pub fn parse(&self, bytes: &[u8], name: &str) -> Result<Module<'_>, String> {
         let (bytes, mut error) = (&*input::decode(bytes), String::new());
         crash::while_parsing(|| {
-            // SAFETY: as for `Target`.
-            let context = unsafe { Pin::new_unchecked(&mut *self.0.raw().cast()) };
-            let raw = bridge::parse_module(context, bytes, name, &mut error);
-            if raw.is_null() {
+            let mut parse = |bytes: &[u8]| {
+                // SAFETY: as for `Target`.
+                let context = unsafe { Pin::new_unchecked(&mut *self.0.raw().cast()) };
+                Some(bridge::parse_module(context, bytes, name, &mut error))
+                    .filter(|raw| !raw.is_null())
+            };
+            let as_newer = || str::from_utf8(bytes).ok().map(literals::respell);
+            let Some(raw) = parse(bytes).or_else(|| parse(as_newer()?.as_bytes())) else {
                 return Err(input::explain(bytes, name, &error));
-            }
+            };
             // SAFETY: the new module is handed to inkwell, within the context's life.
             let mut module = Module(unsafe { inkwell::module::Module::new(raw.cast()) });
+            nvvm::upgrade(&module.0);
             module.verify().map_err(|problem| format!("{name}: {problem}"))?;
             Ok(module)
         })

@@ -65,9 +65,7 @@ pub fn explain(bytes: &[u8], name: &str, complaint: &str) -> String {
         format!("{name} is already PTX; Heddle starts from LLVM IR")
     } else if has_line(&["#include"]) || text.contains("__global__") || text.contains("__device__")
     {
-        format!(
-            "{name} is CUDA source; make IR of it with\n  clang++-22 -x cuda --cuda-device-only --cuda-gpu-arch=sm_90 -O3 -S -emit-llvm {name}"
-        )
+        format!("{name} is CUDA source; Heddle takes that from a file whose name ends in .cu")
     } else if has_line(&["module {", "module attributes", "tt.func ", "llvm.func ", "func.func "]) {
         format!("{name} is MLIR, not LLVM IR; of Triton's files, Heddle takes the .llir")
     } else if bytes.contains(&0) {

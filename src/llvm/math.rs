@@ -45,7 +45,7 @@ pub fn doubtful_calls<'c>(module: &Module<'c>, sm: u32) -> Vec<MathCall<'c>> {
     found
 }
 
-fn arguments(call: InstructionValue<'_>) -> Vec<BasicValueEnum<'_>> {
+pub fn arguments(call: InstructionValue<'_>) -> Vec<BasicValueEnum<'_>> {
     let operands = call.get_operands().take(call.get_num_operands() as usize - 1);
     operands.flatten().filter_map(|operand| operand.value()).collect()
 }

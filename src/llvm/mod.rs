@@ -13,8 +13,10 @@ pub mod input;
 mod inspect;
 mod ir;
 mod kernels;
+mod literals;
 mod machine;
 mod math;
+mod nvvm;
 mod output;
 mod signature;
 

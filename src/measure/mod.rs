@@ -4,6 +4,7 @@
 
 pub mod card;
 mod counts;
+pub mod cubin;
 mod estimate;
 mod latency;
 mod opcodes;
@@ -48,6 +49,24 @@ pub struct Measurement {
     pub cycles: u64,
     /// A multiprocessor's cycles for each such warp, on a full card.
     pub static_cost: f64,
+}
+
+impl Measurement {
+    /// With no stack.
+    fn new(name: &str, registers: u32, occupancy: &Occupancy, code: Option<&Code>) -> Measurement {
+        let (gpu, warps) = (&occupancy.gpu, occupancy.warps(registers));
+        let work = code.map(|code| latency::static_work(code, gpu));
+        Measurement {
+            name: name.into(),
+            registers,
+            shared_bytes: occupancy.shared_bytes(),
+            warps,
+            instructions: code.map_or(0, Code::size),
+            cycles: work.map_or(0, |work| work.latency.round() as u64),
+            static_cost: work.map_or(0.0, |work| work.cycles_per_warp(gpu, warps)),
+            ..Measurement::default()
+        }
+    }
 }
 
 /// A module, and what ptxas and nvdisasm printed for it.
@@ -155,18 +174,10 @@ impl<'a> Assembly<'a> {
                 .transpose()?;
             let hint = launches.and_then(|file| file.first_of(kernel.name)).map(Launch::hint);
             let occupancy = self.occupancy(kernel, resources, hint);
-            let (gpu, warps) = (&occupancy.gpu, occupancy.warps(resources.registers));
-            let work = code.as_ref().map(|code| latency::static_work(code, gpu));
             measurements.push(Measurement {
-                name: kernel.name.into(),
-                registers: resources.registers,
                 spill_bytes: resources.spill_bytes,
                 stack_bytes: resources.stack_bytes,
-                shared_bytes: occupancy.shared_bytes(),
-                warps,
-                instructions: code.as_ref().map_or(0, Code::size),
-                cycles: work.map_or(0, |work| work.latency.round() as u64),
-                static_cost: work.map_or(0.0, |work| work.cycles_per_warp(gpu, warps)),
+                ..Measurement::new(kernel.name, resources.registers, &occupancy, code.as_ref())
             });
         }
         measurements.sort_by(|a, b| a.name.cmp(&b.name));

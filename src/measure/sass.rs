@@ -48,8 +48,8 @@ pub fn sections(listing: &str) -> BTreeMap<&str, &str> {
             Some((at, name))
         })
         .collect();
-    let ends = starts.iter().skip(1).map(|&(at, _)| at).chain([listing.len()]);
-    starts.iter().zip(ends).map(|(&(start, name), end)| (name, &listing[start..end])).collect()
+    let text = |start: usize| listing[start + 1..].split(".section\t").next().unwrap_or_default();
+    starts.into_iter().map(|(start, name)| (name, text(start))).collect()
 }
 
 fn parse_section(body: &str) -> Vec<Instruction<'_>> {

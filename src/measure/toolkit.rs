@@ -52,7 +52,6 @@ impl Toolkit {
     /// Returns a folder that holds [`PTX`] and [`CUBIN`], and ptxas's report.
     pub(super) fn run_ptxas(&self, request: &Request) -> Result<(TempDir, String), String> {
         let &Request { ptx, gpu, only, is_separate, is_numbered } = request;
-        let scratch = |error| format!("cannot write a temporary file: {error}");
         let folder = tempfile::tempdir().map_err(scratch)?;
         std::fs::write(folder.path().join(PTX), ptx).map_err(scratch)?;
         let mut ptxas = Command::new(&self.ptxas);
@@ -68,6 +67,13 @@ impl Toolkit {
         Ok((folder, log))
     }
 
+    /// nvdisasm's listing of every section.
+    pub(super) fn disassemble(cubin: &[u8]) -> Result<String, String> {
+        let folder = tempfile::tempdir().map_err(scratch)?;
+        std::fs::write(folder.path().join(CUBIN), cubin).map_err(scratch)?;
+        Ok(run(Command::new(find_program("nvdisasm")?).args(["-hex", CUBIN]), folder.path())?.0)
+    }
+
     /// Returns ptxas's report, and nvdisasm's listing if the toolkit has that.
     pub(super) fn assemble(&self, request: Request) -> Result<(String, Option<String>), String> {
         let (folder, log) = self.run_ptxas(&request)?;
@@ -79,6 +85,10 @@ impl Toolkit {
         let listing = self.nvdisasm.as_ref().map(disassemble).transpose()?;
         Ok((log, listing.map(|(text, _)| text)))
     }
+}
+
+fn scratch(error: std::io::Error) -> String {
+    format!("cannot write a temporary file: {error}")
 }
 
 /// Returns standard output and standard error.
@@ -147,8 +157,14 @@ pub fn find_headers() -> Option<PathBuf> {
     roots().find(|root| root.join("include/cuda_runtime.h").is_file() && root.join("nvvm").is_dir())
 }
 
+/// Installed by pip, the command stands beside its environment's Python, which need not be on `PATH`.
 fn wheel_folders() -> Vec<PathBuf> {
-    let answer = Command::new("python3").args(["-c", ASK_PYTHON]).output();
+    let own = env::current_exe().map(|command| command.with_file_name("python3"));
+    let answer =
+        Command::new(own.ok().filter(|python| python.is_file()).unwrap_or("python3".into()))
+            .args(["-c", ASK_PYTHON])
+            .current_dir("/")
+            .output();
     let text =
         answer.map(|done| String::from_utf8_lossy(&done.stdout).into_owned()).unwrap_or_default();
     text.lines().filter(|line| !line.is_empty()).map(PathBuf::from).collect()

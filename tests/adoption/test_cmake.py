@@ -79,7 +79,7 @@ class CMakeTest(unittest.TestCase):
         (source / "k.cu").write_text(includes + 'extern "C" __attribute__((global)) void NAME() {}')
         (source / "t.json").write_text('{"format": 1, "gpu": "sm_80", "device_functions": {}, "kernels": {}}')
         build = self.configure(source)
-        self.assertIn("tuning for sm_90", cmake("--build", build))
+        self.assertRegex(cmake("--build", build), "static +saxpy")
         self.assertEqual((build / "files").read_text(), str(build / "out/k.ptx"))
         self.assertRegex(
             (build / "out/k.ptx").read_text(), r"(?s)\.version 8\.1\n\.target sm_80.*\.entry named"

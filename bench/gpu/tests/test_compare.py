@@ -89,7 +89,7 @@ class Statistics(unittest.TestCase):
         measurement = Measurement("w", {"llvm": [2, 90, 1], "heddle": [1, 0.1, 5]})
         self.assertEqual(report.ratios(measurement), {"heddle": 0.5})
         self.assertEqual(
-            report.row(measurement).split(), ["w", "2.000", "1.000", "-", "0.500", "-", "-", "ok"]
+            report.row(measurement).split(), ["w", "2.000", "1.000", "-", "-", "0.500", "-", "-", "-", "ok"]
         )
 
     def test_the_mean_is_geometric_and_leaves_out_wrong_builds(self) -> None:

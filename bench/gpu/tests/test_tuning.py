@@ -8,7 +8,6 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
-from typing import Any
 
 from corpus import CUDA
 
@@ -56,13 +55,15 @@ class Clock(unittest.TestCase):
         (self.folder / "ptxas").chmod(0o755)
 
     def tune(
-        self, conducts: dict[str, str], *flags: str, kernels: str = "k", y: dict[str, Any] | None = None
+        self, conducts: dict[str, str], *flags: str, kernels: str = "k", tolerance: float = 0
     ) -> subprocess.CompletedProcess[str]:
         """A conduct is a fault, a time in milliseconds, and how far that scatters."""
         functions = [KERNEL.replace("NAME", name) for name in sorted(set(kernels))]
         (self.folder / "k.ll").write_text("@calls = addrspace(1) global i32 0\n" + "".join(functions))
         arrays = {name: {"type": "f32", "length": 2048, "fill": "random"} for name in "xy"}
-        arrays["y"] |= y or {}
+        if tolerance:
+            arrays["y"]["tolerance"] = tolerance
+            arrays["calls"] = {"type": "i32", "length": 1, "variable": "calls", "tolerance": "inf"}
         arguments = [{"array": "x"}, {"array": "y"}, {"i32": 2048}]
         launches = [{"kernel": name, "grid": [1], "block": [32], "arguments": arguments} for name in kernels]
         file = {"format": 1, "arrays": arrays, "launches": launches}
@@ -122,9 +123,9 @@ class Clock(unittest.TestCase):
     def test_a_stock_build_that_varies_needs_a_tolerance(self) -> None:
         done = self.tune({".": "varying 10 0"}, "--budget=0")
         self.assertEqual(done.returncode, 1)
-        self.assertRegex(done.stderr, "two runs of the stock build differ.*'y'.*\"tolerance\"")
+        self.assertRegex(done.stderr, "two runs of the stock build differ.*'(y|calls)'.*\"tolerance\"")
         self.assertFalse((self.folder / "k.json").exists())
-        done = self.tune({".": "varying 10 0"}, "--budget=0", y={"tolerance": 1e-3})
+        done = self.tune({".": "varying 10 0"}, "--budget=0", tolerance=1e-3)
         self.assertRegex(done.stderr, "clock +k +the default")
 
     def test_a_card_that_cannot_run_the_code_is_no_judge(self) -> None:
