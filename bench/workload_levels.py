@@ -1,4 +1,4 @@
-"""workload_levels.py [PATTERN]: holds the divergence analysis against the workloads, by tests/tools/levels.py."""
+"""workload_levels.py [PATTERN]: holds the divergence analysis against the workloads."""
 
 import json
 import os

@@ -306,7 +306,8 @@ void insertStages(TargetMachine &TM, legacy::PassManagerBase &PM, TargetPassConf
     Config->insertPass(&MachineSchedulerID, new MachineStage(S, TM, Selected, false));
 }
 
-RegisterTargetPassConfigCallback InsertStages(insertStages);
+/// Not at load time: where LLVM is linked statically, its list of callbacks is constructed after that.
+void hookCodeGeneration() { static RegisterTargetPassConfigCallback Hook(insertStages); }
 
 using Elements = ArrayRef<PassBuilder::PipelineElement>;
 
@@ -334,10 +335,13 @@ void registerPasses(PassBuilder &PB) {
 } // namespace
 
 SessionScope::SessionScope(const Session &S, bool HasOwnIrPasses)
-    : S(S), HasOwnIrPasses(HasOwnIrPasses), Outer(std::exchange(CurrentScope, this)) {}
+    : S(S), HasOwnIrPasses(HasOwnIrPasses), Outer(std::exchange(CurrentScope, this)) {
+  hookCodeGeneration();
+}
 SessionScope::~SessionScope() { CurrentScope = Outer; }
 
 void write_plugin_info(uint8_t *Info) {
+  hookCodeGeneration();
   static const std::string Version(version());
   static_assert(sizeof(PassPluginLibraryInfo) == 5 * sizeof(void *), "see PluginInfo in Rust");
   new (Info) PassPluginLibraryInfo{LLVM_PLUGIN_API_VERSION, "Heddle", Version.c_str(),

@@ -27,7 +27,7 @@ class Hook(BuildHookInterface):  # type: ignore[misc]
         subprocess.run(
             ["cc", "-O2", "-fPIC", "-c", Path(self.root, "python/arc4random.c"), "-o", patch], check=True
         )
-        # Linker scripts stand in for the shared libraries, so the command has the very objects of a usual build.
+        # Linker scripts stand in for the shared libraries, so nothing needs compiling again.
         (folder / "libLLVM-22.so").write_text(f"GROUP({' '.join(static_libraries())})\n")
         (folder / "libstdc++.so").write_text("INPUT(-l:libstdc++.a)\n")
         cargo = ["--release", "--locked", "--target-dir=target", "--bin=heddle"]

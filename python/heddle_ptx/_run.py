@@ -44,7 +44,8 @@ def run(
     Args:
         code: A file of CUDA source, IR or PTX; or, in a string of several lines, IR or PTX itself.
         kernel: Its symbol, or its name in C++.
-        arguments: Contiguous arrays, NumPy's scalars, and None for a null pointer. An `int` or a `float` has 32 bits.
+        arguments: Contiguous arrays, NumPy's scalars, and None for a null pointer.
+            An `int` or a `float` has 32 bits.
         shared_bytes: Dynamic shared memory.
         check: Also look for races on shared memory, and for reads of what nothing wrote.
         flags: More flags for `heddle run`, such as `["-DTILE=32"]`.

@@ -11,8 +11,8 @@ from ._launch import THREADS_OF_WARP
 def emulate(kernel: Any, grid: Sequence[int], /, *arguments: Any, **keywords: Any) -> Counts:
     """Do what `kernel[grid](*arguments, **keywords)` does, on NumPy arrays and with no GPU.
 
-    The kernel is compiled for sm_80, whose instructions the emulator has: by Heddle if that is enabled, and else by
-    Triton's own back end. The rest is as for `heddle_ptx.run`.
+    The kernel is compiled for sm_80, whose instructions the emulator has: by Heddle if that is enabled,
+    and else by Triton's own back end. The rest is as for `heddle_ptx.run`.
     """
     import numpy as np
     import triton
@@ -42,7 +42,5 @@ def emulate(kernel: Any, grid: Sequence[int], /, *arguments: Any, **keywords: An
     compiled = triton.compile(source, target=GPUTarget("cuda", 80, THREADS_OF_WARP), options=keywords)
     block = [THREADS_OF_WARP * compiled.metadata.num_warps]
     # Triton appends two pointers to scratch memory.
-    values += [None, None]
-    return run(
-        compiled.asm["ptx"], compiled.name, grid, block, *values, shared_bytes=compiled.metadata.shared
-    )
+    launch = compiled.asm["ptx"], compiled.name, grid, block
+    return run(*launch, *values, None, None, shared_bytes=compiled.metadata.shared)

@@ -1,7 +1,8 @@
 """The functions of Triton's that are replaced.
 
-Replacing the call of LLVM's back end hands over Triton's own target and flags, and keeps its treatment of the PTX.
-From Triton 3.7 on, its official hook for stages adds to its cache keys. The back end's hash is for 3.6, and for Inductor.
+Replacing the call of LLVM's back end hands over Triton's own target and flags, and keeps its treatment of
+the PTX. From Triton 3.7 on, its official hook for stages adds to its cache keys. The back end's hash is for
+3.6, and for Inductor.
 """
 
 import hashlib
@@ -43,8 +44,8 @@ def enable(
 ) -> None:
     """Compile NVIDIA kernels with Heddle from now on. A later call replaces an earlier one.
 
-    It holds for `torch.compile` too, and in the processes that this one starts. Call it before a kernel's first
-    launch, since what is loaded may be kept.
+    It holds for `torch.compile` too, and in the processes that this one starts. Call it before a
+    kernel's first launch, since what is loaded may be kept.
 
     Args:
         options: Heddle's options by name, such as `{"remat-percent": 20}`.

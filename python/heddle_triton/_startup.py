@@ -1,4 +1,4 @@
-"""Enables Heddle as soon as Triton has been imported. `heddle_triton.pth` imports this if HEDDLE_TRITON is set."""
+"""Enables Heddle once Triton is imported. `heddle_triton.pth` imports this if HEDDLE_TRITON is set."""
 
 import importlib.util
 import sys

@@ -27,7 +27,14 @@ def start() -> None:
         descriptor, file = tempfile.mkstemp(prefix="heddle-tally-")
         os.close(descriptor)
         os.environ[VARIABLE] = f"{os.getpid()} {file}"
-        atexit.register(lambda: _shared() == (True, Path(file)) and Path(file).unlink(missing_ok=True))
+        atexit.register(_finish)
+
+
+def _finish() -> None:
+    """A forked worker comes here too."""
+    is_owner, file = _shared()
+    if is_owner and file:
+        file.unlink(missing_ok=True)
 
 
 def count(outcome: Outcome) -> None:

@@ -45,7 +45,7 @@ class EmulatingTest(unittest.TestCase):
         with self.assertRaisesRegex(heddle_ptx.HeddleError, "outside|out of bounds|past"):
             heddle_ptx.run(COPY, "copy", [1], [1], given, short, np.float64(2))
         self.assertEqual(short, 0)
-        with self.assertRaisesRegex(heddle_ptx.HeddleError, "8 bytes"):
+        with self.assertRaisesRegex(heddle_ptx.HeddleError, "has 4 bytes"):
             heddle_ptx.run(COPY, "copy", [1], [1], given, given, 2.0)
         with self.assertRaisesRegex(ValueError, "contiguous"):
             heddle_ptx.run(COPY, "copy", [1], [1], given[::2], short, np.float64(2))

@@ -20,9 +20,10 @@ from jax_plugins import xla_cuda13
 
 xla_bridge.register_plugin("cuda", library_path=str(xla_cuda13._get_library_path()))
 h100 = '''platform_name: "CUDA" gpu_device_info {
-  cuda_compute_capability { major: 9 } core_count: 132 fpus_per_core: 128 clock_rate_ghz: 1.98 memory_bandwidth: 3352000000000
+  cuda_compute_capability { major: 9 } core_count: 132 fpus_per_core: 128 clock_rate_ghz: 1.98
+  memory_bandwidth: 3352000000000 device_memory_size: 80000000000
   threads_per_warp: 32 threads_per_block_limit: 1024 threads_per_core_limit: 2048 l2_cache_size: 52428800
-  block_dim_limit_x: 2147483647 block_dim_limit_y: 65535 block_dim_limit_z: 65535 device_memory_size: 80000000000
+  block_dim_limit_x: 2147483647 block_dim_limit_y: 65535 block_dim_limit_z: 65535
   shared_memory_per_block: 49152 shared_memory_per_block_optin: 232448 shared_memory_per_core: 233472
   registers_per_core_limit: 65536 registers_per_block_limit: 65536 }'''
 [card] = topologies.get_topology_desc("h100", "cuda", target_config=h100, topology="1x1x1").devices

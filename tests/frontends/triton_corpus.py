@@ -1,4 +1,4 @@
-"""Compiles the corpus's Triton kernels to cubins, with and without Heddle, and runs both builds in the emulator.
+"""Compiles the corpus's Triton kernels to cubins, with and without Heddle, and emulates both builds.
 
 It takes the Triton that it finds first, and the kernels' sources from its own Python's packages.
 """

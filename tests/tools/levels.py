@@ -82,8 +82,8 @@ class Prober:
         kind = self.types.get((self.name, name), "")
         if kind.startswith("ptr"):
             return self.let(f"ptrtoint {kind} {name} to i64"), 64
-        if width := {"half": 16, "bfloat": 16, "float": 32, "double": 64}.get(kind):
-            name, kind = self.let(f"bitcast {kind} {name} to i{width}"), f"i{width}"
+        if integer := {"half": "i16", "bfloat": "i16", "float": "i32", "double": "i64"}.get(kind):
+            name, kind = self.let(f"bitcast {kind} {name} to {integer}"), integer
         if not re.fullmatch(r"i\d+", kind) or (width := int(kind[1:])) > 64:
             return None
         return name if width == 64 else self.let(f"zext {kind} {name} to i64"), width
@@ -177,10 +177,8 @@ def with_probes(source: Path, shape: list[int] | None) -> tuple[str, list[str]]:
     text = re.sub(rf"(?ms)^(define [^\n]*?@({NAME})\([^\n]*)\n(.*?)^}}", rewrite, text)
     # The probes write memory, whatever the functions did.
     text = re.sub(r"(?m)^(attributes .*) memory\([^)]*\)", r"\1", text)
-    return (
-        f"{text}\n{PROBES.read_text()}@probe.counts = addrspace(1) global [{2 * len(claims) + 2} x i32] zeroinitializer, align 8\n",
-        claims,
-    )
+    counts = f"@probe.counts = addrspace(1) global [{2 * len(claims) + 2} x i32] zeroinitializer, align 8"
+    return f"{text}\n{PROBES.read_text()}{counts}\n", claims
 
 
 def hold(source: Path, launch_file: Path, shape: list[int] | None) -> Counter[str]:

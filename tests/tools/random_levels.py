@@ -1,6 +1,6 @@
 """Hold the divergence analysis against `heddle run`, on random kernels with calls, locks and aggregates.
 
-Each seed makes a module of kernels that have no race. For every other one the analysis knows the block's shape.
+Each seed makes a module of kernels that have no race. For every other one the block's shape is known.
 """
 
 import json
@@ -51,7 +51,7 @@ class Function:
         return self.let(f"and i32 {self.operand()}, {power_of_two - 1}")
 
     def condition(self) -> str:
-        left = self.chance.choice([self.operand, lambda: self.below(2)])()
+        left = self.operand() if self.chance.randrange(2) else self.below(2)
         return self.let(f"icmp {self.chance.choice(['eq', 'ne', 'slt', 'ult'])} i32 {left}, {self.operand()}")
 
     def arithmetic(self) -> None:

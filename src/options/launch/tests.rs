@@ -64,8 +64,8 @@ fn a_kernel_may_go_by_its_name_in_the_source() {
         file.launches[0].kernel = name.into();
         file.resolve(&symbols, str::to_owned).map(|()| file.launches.remove(0).kernel)
     };
-    assert_eq!(resolve("g").unwrap(), symbols[2]);
-    assert_eq!(resolve("ns::f<int,2>").unwrap(), symbols[0]);
+    assert_eq!(resolve("g").unwrap(), ptx_name(symbols[2]));
+    assert_eq!(resolve("ns::f<int,2>").unwrap(), ptx_name(symbols[0]));
     assert!(resolve("ns::f").unwrap_err().contains("could be any of"));
     assert!(resolve("f").unwrap_err().starts_with("launches[0].kernel: there is no kernel"));
 }
