@@ -48,7 +48,8 @@ class GoodRun(unittest.TestCase):
     def test_each_time_is_of_that_builds_kernels_and_nothing_else(self) -> None:
         for name, workload in self.outcome.workloads.items():
             nvcc = {"nvcc": 3} if "nvcc" in manifest().built[name].builds else {}
-            self.assertEqual(workload["ratios"], {"heddle": 2, "tuned": 4, "control": 1} | nvcc, name)
+            expected = {"heddle": 2, "tuned": 3 + len(nvcc), "control": 1} | nvcc
+            self.assertEqual(workload["ratios"], expected, name)
             self.assertEqual({len(times) for times in workload["milliseconds"].values()}, {2})
         self.assertRegex(
             self.outcome.output, r"fp64_gamma +1.000 +2.000 +4.000 +3.000 +2.000 +4.000 +3.000 +1.000 +ok"
