@@ -26,9 +26,11 @@ class ManualTest(unittest.TestCase):
         (work / "k.cu").write_text(f'#include "{ROOT}/examples/cmake/blend.cu"\n')
         # Only what the commands install may be found.
         path = [folder for folder in os.get_exec_path() if not (Path(folder) / "heddle").exists()]
-        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | {
+        environment = os.environ | {
             "PATH": os.pathsep.join([str(prefix / "bin"), *path]),
             "CARGO_INSTALL_ROOT": str(prefix),
+            "PIP_TARGET": str(prefix / "python"),
+            "PYTHONPATH": str(prefix / "python"),
             "CARGO_TARGET_DIR": str(ROOT / "target"),
             "TRITON_CACHE_DIR": str(scratch / "triton"),
         }
