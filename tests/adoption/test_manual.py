@@ -29,7 +29,6 @@ class ManualTest(unittest.TestCase):
         environment = os.environ | {
             "PATH": os.pathsep.join([str(prefix / "bin"), *path]),
             "CARGO_INSTALL_ROOT": str(prefix),
-            "PIP_TARGET": str(prefix / "python"),
             "PYTHONPATH": str(prefix / "python"),
             "CARGO_TARGET_DIR": str(ROOT / "target"),
             "TRITON_CACHE_DIR": str(scratch / "triton"),
@@ -43,6 +42,7 @@ class ManualTest(unittest.TestCase):
                     continue
                 text = re.sub(r"(~|\$HOME)/\.local", str(prefix), text)
                 text = re.sub(r"\bbuild/", f"{scratch}/build/", text)
+                text = text.replace("pip install", f"pip install --target {prefix}/python")
                 command = (
                     ["python3", "-c", text]
                     if language == "python"
