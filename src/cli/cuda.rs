@@ -19,7 +19,7 @@ pub struct CudaArguments {
     /// Define a macro
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     define: Vec<String>,
-    /// Pass a flag to clang, such as -std=c++20 or -ffast-math
+    /// Pass any flag to clang. The common ones of clang and nvcc, such as -std=c++20, need no --clang
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     clang: Vec<String>,
     /// From a compile command: where it runs, and its flags.
@@ -33,7 +33,7 @@ impl CudaArguments {
     }
 
     pub fn apply_to(&self, path: &Path) -> bool {
-        self.command.is_some() || path.extension().is_some_and(|end| end == "cu")
+        self.command.is_some() || is_source(path)
     }
 
     /// Returns bitcode with line tables, optimised as by `-O3`.
@@ -90,6 +90,10 @@ impl CudaArguments {
             )),
         }
     }
+}
+
+pub fn is_source(path: &Path) -> bool {
+    path.extension().is_some_and(|end| end == "cu" || end == "cuh")
 }
 
 fn find_clang() -> Result<PathBuf, String> {

@@ -5,6 +5,7 @@ mod build;
 mod check;
 mod compile;
 mod cuda;
+mod cuda_flags;
 mod files;
 mod html;
 mod input;
@@ -19,6 +20,7 @@ mod tune;
 mod tuning_file;
 mod unsupported;
 
+use std::env;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -69,7 +71,7 @@ enum Failure {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let command = Command::parse();
+    let command = Command::parse_from(cuda_flags::respell(env::args_os().collect()));
     llvm::start_logging();
     llvm::install_handlers();
     let outcome = llvm::isolate(|| match command {

@@ -37,18 +37,10 @@ class FrontEndTest(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.x = np.random.default_rng(0).uniform(-1, 1, 128).astype(np.float32)
 
-    def test_numba(self):
+    def run_numba(self, function, result):
         from numba import cuda, types
 
-        def warp_sums(source, result):
-            index = cuda.grid(1)
-            value = source[index]
-            positive = cuda.popc(cuda.ballot_sync(-1, value > 0))
-            for distance in (16, 8, 4, 2, 1):
-                value += cuda.shfl_xor_sync(-1, value, distance)
-            result[index] = value + cuda.shfl_down_sync(-1, positive, 0)
-
-        kernel, signature = cuda.jit(warp_sums), (types.CPointer(types.float32),) * 2
+        kernel, signature = cuda.jit(function), (types.CPointer(types.float32),) * 2
         card = mock.Mock(compute_capability=(9, 0))
         with (
             mock.patch("numba.cuda.dispatcher.get_current_device", return_value=card),
@@ -57,11 +49,43 @@ class FrontEndTest(unittest.TestCase):
         ):
             kernel.compile(signature)
         ir = kernel.inspect_llvm(signature)
-        result, warps = np.zeros_like(self.x), self.x.reshape(4, 32)
-        heddle_ptx.run(
-            ir, re.search(r'define void @"(\w+)"', ir)[1], [1], [128], self.x, result, flags=["--optimize"]
-        )
-        np.testing.assert_allclose(result, np.repeat(warps.sum(1) + (warps > 0).sum(1), 32), rtol=1e-5)
+        name = re.search(r'define void @"(\w+)"', ir)[1]
+        heddle_ptx.run(ir, name, [1], [128], self.x, result, flags=["--optimize"])
+        return result
+
+    def test_numba(self):
+        from numba import cuda
+
+        def warp_sums(source, result):
+            index = cuda.grid(1)
+            value = source[index]
+            for distance in (16, 8, 4, 2, 1):
+                value += cuda.shfl_xor_sync(-1, value, distance)
+            result[index] = value
+
+        result = self.run_numba(warp_sums, np.zeros_like(self.x))
+        np.testing.assert_allclose(result, np.repeat(self.x.reshape(4, 32).sum(1), 32), rtol=1e-5)
+
+    def test_numba_s_modes_of_shuffles_and_votes(self):
+        from numba import cuda
+
+        def modes(source, result):
+            index = cuda.grid(1)
+            value = source[index]
+            result[index] = cuda.shfl_sync(-1, value, 5)
+            result[128 + index] = cuda.shfl_up_sync(-1, value, 5)
+            result[256 + index] = cuda.shfl_down_sync(-1, value, 5)
+            result[384 + index] = cuda.all_sync(-1, index < 40)
+            result[512 + index] = cuda.any_sync(-1, index < 40)
+            result[640 + index] = cuda.eq_sync(-1, index < 40)
+            result[768 + index] = cuda.popc(cuda.ballot_sync(-1, index < 40))
+
+        result = self.run_numba(modes, np.zeros((7, 4, 32), np.float32))
+        lane = np.arange(32)
+        sources = [0 * lane + 5, np.where(lane < 5, lane, lane - 5), np.where(lane > 26, lane, lane + 5)]
+        np.testing.assert_array_equal(result[:3], [self.x.reshape(4, 32)[:, each] for each in sources])
+        votes = [[1, 0, 0, 0], [1, 1, 0, 0], [1, 0, 1, 1], [32, 8, 0, 0]]
+        self.assertEqual(result[3:, :, 9].tolist(), votes)
 
     def test_jax(self):
         dump = {"XLA_FLAGS": f"--xla_dump_to={self.folder}", "JAX_PLATFORMS": "cpu"}
