@@ -1,4 +1,4 @@
-"""triton_softmax.py FOLDER: compiles a kernel with and without Heddle, and writes both PTX files."""
+"""triton_softmax.py FOLDER: compiles a kernel with and without Heddle, and writes PTX and cubins."""
 
 import sys
 from pathlib import Path
@@ -28,5 +28,6 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     stock = build()
     heddle_triton.enable()
-    for name, kernel in [("stock.ptx", stock), ("heddle.ptx", build())]:
-        (folder / name).write_text(kernel.asm["ptx"])
+    for name, kernel in [("stock", stock), ("heddle", build())]:
+        (folder / f"{name}.ptx").write_text(kernel.asm["ptx"])
+        (folder / f"{name}.cubin").write_bytes(kernel.asm["cubin"])

@@ -23,7 +23,9 @@ def find(named: str | os.PathLike[str] | None = None) -> Path:
 
 def _of_wheel() -> str | None:
     files = (file for wheel in metadata.distributions(name="heddle-ptx") for file in wheel.files or [])
-    return next((str(file.locate()) for file in files if file.name == "heddle"), None)
+    # After `pip install --target` the record names a place where it is not.
+    places = (str(file.locate()) for file in files if file.name == "heddle")
+    return next(filter(os.path.isfile, places), None)
 
 
 def call(

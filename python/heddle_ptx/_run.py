@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 import os
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict
 
 from . import _program
+from ._program import HeddleError
 
 if TYPE_CHECKING:
     import numpy as np
@@ -44,8 +46,8 @@ def run(
     Args:
         code: A file of CUDA source, IR or PTX; or, in a string of several lines, IR or PTX itself.
         kernel: Its symbol, or its name in C++.
-        arguments: Contiguous arrays, NumPy's scalars, and None for a null pointer.
-            An `int` or a `float` has 32 bits.
+        arguments: Contiguous arrays, numbers, and None for a null pointer.
+            An `int` or a `float` takes its parameter's type, and a scalar of NumPy's keeps its own.
         shared_bytes: Dynamic shared memory.
         check: Also look for races on shared memory, and for reads of what nothing wrote.
         flags: More flags for `heddle run`, such as `["-DTILE=32"]`.
@@ -55,68 +57,53 @@ def run(
     """
     import numpy as np
 
-    owners = _owners([argument for argument in arguments if isinstance(argument, np.ndarray)])
-    names = {id(owner): f"array{number}" for number, owner in enumerate(owners.values())}
-    memory = {names[id(owner)]: owner.ravel("K").view(np.uint8) for owner in owners.values()}
+    from ._memory import Memory
 
-    def describe(argument: Argument) -> dict[str, Any]:
+    memory = Memory(arguments)
+
+    def describe(index: int, argument: Argument) -> dict[str, Any]:
         if isinstance(argument, np.ndarray):
-            owner = owners[id(argument)]
-            return {"array": names[id(owner)], "offset": argument.ctypes.data - owner.ctypes.data}
+            return memory.pointer(index)
         return {"u64": 0} if argument is None else _number(argument)
 
     launch = {
         "kernel": kernel,
-        "grid": [*map(int, grid)],
-        "block": [*map(int, block)],
-        "shared_bytes": shared_bytes,
+        "grid": [*map(operator.index, grid)],
+        "block": [*map(operator.index, block)],
+        "shared_bytes": operator.index(shared_bytes),
     }
-    launch["arguments"] = [describe(argument) for argument in arguments]
+    launch["arguments"] = [describe(index, argument) for index, argument in enumerate(arguments)]
     with tempfile.TemporaryDirectory(prefix="heddle-") as temporary:
         folder = Path(temporary)
-        for name, data in memory.items():
-            np.save(folder / f"{name}.npy", data)
-        arrays = {name: {"file": f"{name}.npy"} for name in memory}
+        arrays = memory.save(folder)
         (folder / "launch.json").write_text(json.dumps({"format": 1, "arrays": arrays, "launches": [launch]}))
         text = code if isinstance(code, str) and "\n" in code else ""
         command = ["run", "--json", f"--launch={folder / 'launch.json'}", f"--out={folder / 'out'}", *flags]
         command += [*["--check"] * check, "--", "-" if text else os.fspath(code)]
-        done = _program.call(_program.find(), command, text)
-        sys.stderr.write(done.stderr)
-        for name, data in memory.items():
-            if data.flags.writeable:
-                data[:] = np.load(folder / "out" / f"{name}.npy")
+        try:
+            done = _program.call(_program.find(), command, text)
+        except HeddleError as error:
+            raise HeddleError(_without_files(str(error), folder)) from None
+        sys.stderr.write(_without_files(done.stderr, folder))
+        memory.load(folder / "out")
     counts: Counts = json.loads(done.stdout)["launches"][0]
     return counts
 
 
-def _owners(arrays: list["NDArray[Any]"]) -> dict[int, "NDArray[Any]"]:
-    """By each array's id, the one whose memory is copied. Views that overlap share theirs, as on a GPU."""
-    import numpy as np
-
-    def owner(array: "NDArray[Any]") -> "NDArray[Any]":
-        is_shared = sum(np.may_share_memory(array, other) for other in arrays) > 1
-        while is_shared and isinstance(array.base, np.ndarray):
-            array = array.base
-        return array
-
-    if not all(array.flags.forc and owner(array).flags.forc and array.dtype.isnative for array in arrays):
-        raise ValueError("every array must be contiguous, and in this machine's byte order")
-    return {id(array): owner(array) for array in arrays}
+def _without_files(message: str, folder: Path) -> str:
+    """The caller never saw the launch file."""
+    return message.replace(f"{folder / 'launch.json'}: ", "").replace("launches[0].", "")
 
 
 def _number(number: "np.generic | int | float") -> dict[str, Any]:
+    """One of NumPy's keeps its type, and one of Python's takes its parameter's."""
     import numpy as np
 
-    if isinstance(number, bool | np.bool_):
-        return {"u8": int(number)}
-    if isinstance(number, int | np.integer):
-        return {
-            f"{number.dtype.kind}{8 * number.itemsize}" if isinstance(number, np.integer) else "i32": int(
-                number
-            )
-        }
+    kind = "number"
+    if isinstance(number, np.integer | np.floating):
+        kind = f"{number.dtype.kind}{8 * number.itemsize}"
+    if isinstance(number, int | np.integer | np.bool_):
+        return {kind: int(number)}
     if isinstance(number, float | np.floating):
-        kind = f"f{8 * number.itemsize}" if isinstance(number, np.floating) else "f32"
         return {kind: float(number) if math.isfinite(number) else str(float(number))}
     raise TypeError(f"a {type(number).__name__} is neither a number nor an array of NumPy's")

@@ -45,7 +45,7 @@ def write(call: Call, ir: str, tolerance: float, folder: Path) -> Path:
     arguments = [
         memory.argument(kind, value)
         for name, kinds in call.signature.items()
-        for kind, value in _leaves(kinds, call.arguments[name])
+        for kind, value in leaves(kinds, call.arguments[name])
     ]
     # Triton appends these two to every kernel.
     for kind in ("global", "profile"):
@@ -62,11 +62,11 @@ def write(call: Call, ir: str, tolerance: float, folder: Path) -> Path:
     return file
 
 
-def _leaves(kind: Any, value: Any) -> Iterator[tuple[str, Any]]:
+def leaves(kind: Any, value: Any) -> Iterator[tuple[str, Any]]:
     """Those that the kernel still takes."""
     if isinstance(kind, tuple):
         for pair in zip(kind, value, strict=True):
-            yield from _leaves(*pair)
+            yield from leaves(*pair)
     elif kind != "constexpr":
         yield kind, value
 

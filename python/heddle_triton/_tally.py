@@ -1,52 +1,52 @@
-"""Counts the kernels of this process, and of the workers that compile for it."""
+"""Counts the kernels of this process, and of the workers that compile for it.
 
-import atexit
+Workers add a line for each kernel to a file that has no name, so that none is left however a process ends.
+They reach it through /proc.
+"""
+
 import contextlib
 import os
 import tempfile
 from collections import Counter
-from pathlib import Path
 from typing import Literal
 
 Outcome = Literal["compiled", "fell_back"]
 
-# The process that started the count, and the file to which its workers add a line for each kernel.
+# The inode of the file, and its path in /proc.
 VARIABLE = "HEDDLE_TRITON_TALLY"
 
 _own: Counter[str] = Counter()
-os.register_at_fork(after_in_child=_own.clear)
+# Its descriptor, in the process that started the count.
+_file: int | None = None
 
 
-def _shared() -> tuple[bool, Path | None]:
-    owner, _, file = os.environ.get(VARIABLE, "").partition(" ")
-    return owner == str(os.getpid()), Path(file) if file else None
+def _forget() -> None:
+    global _file
+    _file = None
+    _own.clear()
+
+
+os.register_at_fork(after_in_child=_forget)
 
 
 def start() -> None:
-    if not _shared()[0]:
-        descriptor, file = tempfile.mkstemp(prefix="heddle-tally-")
-        os.close(descriptor)
-        os.environ[VARIABLE] = f"{os.getpid()} {file}"
-        atexit.register(_finish)
-
-
-def _finish() -> None:
-    """A forked worker comes here too."""
-    is_owner, file = _shared()
-    if is_owner and file:
-        file.unlink(missing_ok=True)
+    global _file
+    if _file is None:
+        _file, name = tempfile.mkstemp()
+        os.unlink(name)
+        os.environ[VARIABLE] = f"{os.fstat(_file).st_ino} /proc/{os.getpid()}/fd/{_file}"
 
 
 def count(outcome: Outcome) -> None:
     _own[outcome] += 1
-    is_owner, file = _shared()
-    if file and not is_owner:
-        # The owner may have ended.
-        with (
-            contextlib.suppress(FileNotFoundError),
-            open(os.open(file, os.O_WRONLY | os.O_APPEND), "w") as out,
-        ):
-            print(outcome, file=out)
+    inode, _, path = os.environ.get(VARIABLE, "").partition(" ")
+    if path and _file is None:
+        # The owner may have ended, and another process may have its number.
+        with contextlib.suppress(OSError):
+            found = os.stat(path)
+            if (str(found.st_ino), found.st_nlink) == (inode, 0):
+                with open(path, "a") as out:
+                    print(outcome, file=out)
 
 
 def statistics() -> dict[str, int]:
@@ -54,6 +54,6 @@ def statistics() -> dict[str, int]:
 
     Those of its worker processes count too. One that came from a cache does not.
     """
-    is_owner, file = _shared()
-    counts = _own + Counter(file.read_text().split() if is_owner and file and file.exists() else [])
+    lines = os.pread(_file, os.fstat(_file).st_size, 0) if _file is not None else b""
+    counts = _own + Counter(lines.decode().split())
     return {outcome: counts[outcome] for outcome in ("compiled", "fell_back")}

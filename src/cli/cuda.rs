@@ -7,6 +7,8 @@ use std::process::Command;
 use crate::measure;
 
 const DEFAULT_GPU: &str = "sm_90";
+/// clang 22 asks for PTX 8.8 at most, and crashes on these.
+const NEED_PTX_90: [&str; 2] = ["sm_88", "sm_110"];
 /// Later ones write IR that LLVM 22 may not read.
 const NAMES: [&str; 4] = ["clang++-22", "clang++-21", "clang++-20", "clang++"];
 
@@ -53,6 +55,9 @@ impl CudaArguments {
         }
         flags.extend(self.define.iter().map(|definition| format!("-D{definition}")));
         flags.extend(self.clang.iter().cloned());
+        let named = flags.iter().rev().find_map(|flag| gpu_in(flag));
+        let gpu = gpu.or(named).unwrap_or(DEFAULT_GPU).to_owned();
+        flags.retain(|flag| gpu_in(flag).is_none());
         let has = |prefix: &str| flags.iter().any(|flag| flag.starts_with(prefix));
 
         command.args([
@@ -69,8 +74,9 @@ impl CudaArguments {
         command.args(["-gline-directives-only", "-fno-discard-value-names"]);
         // llc's PTX depends on the order of uses.
         command.args(["-Xclang", "-emit-llvm-uselists"]);
-        if !has("--cuda-gpu-arch") && !has("--offload-arch") {
-            command.arg(format!("--cuda-gpu-arch={}", gpu.unwrap_or(DEFAULT_GPU)));
+        command.arg(format!("--cuda-gpu-arch={gpu}"));
+        if NEED_PTX_90.iter().any(|newest| gpu.starts_with(newest)) && !has("--cuda-feature") {
+            command.arg("--cuda-feature=+ptx90");
         }
         if !has("--cuda-path") && !has("-nocudainc") {
             let toolkit = measure::find_headers().ok_or(format!(
@@ -94,6 +100,10 @@ impl CudaArguments {
 
 pub fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|end| end == "cu" || end == "cuh")
+}
+
+fn gpu_in(flag: &str) -> Option<&str> {
+    flag.strip_prefix("--cuda-gpu-arch=").or(flag.strip_prefix("--offload-arch="))
 }
 
 fn find_clang() -> Result<PathBuf, String> {

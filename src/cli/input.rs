@@ -35,6 +35,10 @@ impl InputFile {
         file
     }
 
+    pub fn is_cuda(&self) -> bool {
+        self.cuda.apply_to(&self.input)
+    }
+
     pub fn read(&self) -> Result<Vec<u8>, Failure> {
         self.read_for(None)
     }
@@ -42,7 +46,7 @@ impl InputFile {
     /// CUDA source becomes IR for that GPU.
     pub fn read_for(&self, gpu: Option<&str>) -> Result<Vec<u8>, Failure> {
         let bytes = files::read(&self.input)?;
-        if self.cuda.apply_to(&self.input) {
+        if self.is_cuda() {
             self.cuda.compile(&self.input, gpu).map_err(Failure::Input)
         } else if self.cuda.are_given() {
             let name = self.name();

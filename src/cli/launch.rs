@@ -7,7 +7,7 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use super::{Failure, files};
+use super::{Failure, files, signature};
 use crate::emulator::{self, Counter, Device, Profile, Sampling, Settings};
 use crate::gpu::BlockShape;
 use crate::gpu::ptx::Module;
@@ -120,6 +120,11 @@ impl Launches {
             let registers = assembly.and_then(|assembly| assembly.registers(&launch.kernel));
             let kernel = device.prepare(launch, registers);
             kernels.push(kernel.map_err(|error| blame(error, format!("launches[{index}].")))?);
+            if matches!(purpose, Purpose::Results { .. }) {
+                for problem in signature::mismatches(launch, |array| device.element_of(array)) {
+                    eprintln!("heddle: warning: launches[{index}].{problem}");
+                }
+            }
         }
 
         let mut outcomes = vec![];

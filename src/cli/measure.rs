@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::launch::{self, EmulatorArguments, Entry, Launches, Outcome, Purpose};
-use super::{Failure, files};
+use super::{Failure, cuda, files};
+use crate::gpu::ptx;
 use crate::measure::cubin::{self, Cubin};
 use crate::measure::{Assembly, Measurement, Toolkit};
 
@@ -39,12 +40,22 @@ struct Document<'a> {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (bytes, name) = (files::read(&arguments.input)?, files::display_name(&arguments.input));
-    if bytes.starts_with(cubin::MAGIC) {
+    if cubin::is_container(&bytes) {
+        return Err(Failure::Input(format!(
+            "{name} is a fatbin or a file of the host's; `cuobjdump -xelf all` takes its cubins out"
+        )));
+    } else if bytes.starts_with(cubin::MAGIC) {
         let blame =
             |problem| Failure::Input(format!("{name} cannot be read as a cubin: {problem}"));
         return run_on_cubin(arguments, &Cubin::new(&bytes).map_err(blame)?, &name);
     }
     let text = files::as_text(&bytes);
+    let is_ir = arguments.input.extension().is_some_and(|end| end == "ll" || end == "bc");
+    if (is_ir || cuda::is_source(&arguments.input)) && !ptx::is_ptx(&text) {
+        return Err(Failure::Input(format!(
+            "{name} is not PTX yet; pipe `heddle compile -o -` into `heddle measure -`"
+        )));
+    }
     let module = launch::parse_ptx(&text, &name)?;
     let launches =
         arguments.launch.as_deref().map(|path| Launches::for_module(path, &module)).transpose()?;

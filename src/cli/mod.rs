@@ -15,6 +15,7 @@ mod libdevice;
 mod measure;
 mod report;
 mod run;
+mod signature;
 mod target;
 mod tune;
 mod tuning_file;

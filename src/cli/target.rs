@@ -68,7 +68,7 @@ pub fn spell_version(version: u32) -> String {
     format!("{}.{}", version / 10, version % 10)
 }
 
-fn parse_gpu(name: &str) -> Result<String, String> {
+pub fn parse_gpu(name: &str) -> Result<String, String> {
     let known = llvm::known_gpus();
     let found = known.iter().find(|gpu| *gpu == name).cloned();
     found.ok_or_else(|| format!("the GPUs are {}", known.join(", ")))

@@ -155,6 +155,7 @@ pub fn encode(value: &Value, address_of: &dyn Fn(&str) -> u64) -> Vec<u8> {
             };
             bits.to_le_bytes()[..element.bytes()].to_vec()
         }
+        Value::Untyped(_) => unreachable!("an argument gets its parameter's type first"),
         Value::Address { array, offset } => {
             address_of(array).wrapping_add_signed(*offset).to_le_bytes().to_vec()
         }

@@ -161,6 +161,11 @@ impl<'a> Device<'a> {
         Ok(())
     }
 
+    /// None for an array of anything but numbers.
+    pub fn element_of(&self, array: &str) -> Option<launch::Type> {
+        self.named[array].1.element
+    }
+
     fn address_of(&self, array: &str) -> u64 {
         address::GLOBAL.start(self.named[array].0)
     }

@@ -2,9 +2,9 @@
 
 use super::arrays::encode;
 use super::program::Program;
-use crate::gpu::ptx::Function;
+use crate::gpu::ptx::{Function, Variable};
 use crate::gpu::{Gpu, LaunchBounds, Occupancy};
-use crate::options::launch::{Extent, Launch, Value};
+use crate::options::launch::{Extent, Launch, Number, Type, Value};
 
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const MAX_STATIC_SHARED_BYTES: u64 = 48 << 10;
@@ -147,6 +147,11 @@ pub fn arguments(
     }
     let mut parts = vec![];
     for (index, (argument, parameter)) in arguments.iter().zip(parameters).enumerate() {
+        let argument = match *argument {
+            Value::Untyped(number) => &with_type_of(parameter, number)
+                .map_err(|problem| format!("arguments[{index}]: {problem}"))?,
+            _ => argument,
+        };
         let (mut data, wanted) = (encode(argument, address_of), parameter.bytes() as usize);
         // A structure may leave out the padding at its end, and an empty one has a byte of it.
         let padded = data.len().max(1).next_multiple_of(parameter.align as usize);
@@ -161,4 +166,26 @@ pub fn arguments(
         parts.push(data);
     }
     Ok(parts)
+}
+
+/// PTX does not say whether an integer has a sign, so it may be in either range.
+fn with_type_of(parameter: &Variable, number: Number) -> Result<Value, String> {
+    let Variable { name, element, length, .. } = *parameter;
+    let kind = match (element, length) {
+        ("u8" | "s8", 1) => Type::U8,
+        ("u16" | "s16", 1) => Type::U16,
+        ("u32" | "s32", 1) => Type::U32,
+        ("u64" | "s64", 1) => Type::U64,
+        ("f32", 1) => Type::F32,
+        ("f64", 1) => Type::F64,
+        _ => return Err(format!("the PTX has no type for {name}, so the number needs one")),
+    };
+    match (number, kind.integers()) {
+        (Number::Integer(integer), None) => Ok(Value::Number(kind, Number::Float(integer as f64))),
+        (Number::Integer(integer), Some(all)) if !(-all.end / 2..all.end).contains(&integer) => {
+            Err(format!("{integer} does not fit the {} bits of {name}", 8 * kind.bytes()))
+        }
+        (Number::Float(float), Some(_)) => Err(format!("{name} is an integer, and not {float:?}")),
+        _ => Ok(Value::Number(kind, number)),
+    }
 }

@@ -123,7 +123,7 @@ impl<'c> Module<'c> {
     pub fn notes(&self) -> Vec<String> {
         let mut notes = vec![];
         if !self.definitions().any(FunctionHandle::is_kernel) {
-            notes.push("there is no kernel; a kernel is defined with `ptx_kernel`".into());
+            notes.push("there is no kernel; in IR one is defined with `ptx_kernel`, and in CUDA a template needs an instance".into());
         }
         let mut unoptimised =
             self.definitions().filter(|f| f.has_attribute(AttributeLoc::Function, "optnone"));

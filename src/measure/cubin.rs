@@ -7,6 +7,16 @@ use crate::options::launch::{Launch, LaunchFile};
 
 pub const MAGIC: &[u8] = b"\x7fELF";
 
+const FATBIN: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+/// ELF's `e_machine`.
+const EM_CUDA: [u8; 2] = 190_u16.to_le_bytes();
+
+/// Whether the file may hold cubins, but is none.
+pub fn is_container(bytes: &[u8]) -> bool {
+    let is_foreign = bytes.get(18..20).is_some_and(|machine| machine != EM_CUDA);
+    bytes.starts_with(&FATBIN) || bytes.starts_with(MAGIC) && is_foreign
+}
+
 pub struct Cubin {
     listing: String,
 }

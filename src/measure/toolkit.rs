@@ -63,7 +63,12 @@ impl Toolkit {
             std::fs::write(folder.path().join("entries"), entries).map_err(scratch)?;
             ptxas.args(["--options-file", "entries"]);
         }
-        let (_, log) = run(&mut ptxas, folder.path())?;
+        let (_, log) = run(&mut ptxas, folder.path()).map_err(|problem| {
+            match problem.contains("Unsupported .version") {
+                true => problem + "\nName a newer ptxas in HEDDLE_PTXAS, such as that of the compiler which wrote this PTX.",
+                false => problem,
+            }
+        })?;
         Ok((folder, log))
     }
 

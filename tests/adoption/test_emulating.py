@@ -1,5 +1,7 @@
 """Kernels under test, on NumPy's arrays."""
 
+import contextlib
+import io
 import os
 import sys
 import tempfile
@@ -10,6 +12,8 @@ from unittest import mock
 import heddle_ptx
 import heddle_triton
 import numpy as np
+import triton
+import triton.language as tl
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 sys.path.append(str(EXAMPLES))
@@ -35,26 +39,98 @@ class EmulatingTest(unittest.TestCase):
         np.testing.assert_array_equal(result, given.T)
         self.assertEqual(counts["bank_conflicts"], 4 * 32 * 31)
 
-    def test_views_of_one_array_overlap_as_on_a_gpu(self):
-        both = np.array([0.0, 1.0, 0.0])
-        heddle_ptx.run(COPY, "copy", [1], [1], both[1:2], both[1:], np.float64(2))
-        self.assertEqual(list(both), [0, 3, 3])
+    def test_an_array_of_the_wrong_type_gets_a_warning(self):
+        code = "define ptx_kernel void @_Z1kPKfPf(ptr %a, ptr %b) {\n ret void }"
+        with contextlib.redirect_stderr(io.StringIO()) as printed:
+            heddle_ptx.run(code, "k", [1], [1], np.zeros(4, np.float32), np.zeros(4))
+        self.assertEqual(
+            printed.getvalue(),
+            "heddle: warning: arguments[1]: this array holds 64-bit floats, and the parameter is `float*`\n",
+        )
+
+    def test_arrays_overlap_as_on_a_gpu_whatever_owns_them(self):
+        buffer = bytearray(np.array([0.0, 1.0, 0.0]).tobytes())
+        heddle_ptx.run(COPY, "copy", [1], [1], np.frombuffer(buffer)[1:2], np.frombuffer(buffer)[1:], 2.0)
+        self.assertEqual(list(np.frombuffer(buffer)), [0, 3, 3])
+
+    def test_python_s_numbers_take_the_type_of_their_parameters(self):
+        code = """
+        define ptx_kernel void @k(ptr %to, float %a, i64 %b, i32 %c) {
+          %with_a = insertvalue {float, i32, i64} poison, float %a, 0
+          %with_c = insertvalue {float, i32, i64} %with_a, i32 %c, 1
+          %all = insertvalue {float, i32, i64} %with_c, i64 %b, 2
+          store {float, i32, i64} %all, ptr %to
+          ret void
+        }"""
+        result = np.zeros(1, "f4, i4, i8")
+        heddle_ptx.run(code, "k", [1], [1], result, 2, -3, 2**32 - 1)
+        self.assertEqual(result.item(), (2.0, -1, -3))
+        for wrong, message in [(2.0, "is an integer, and not 2.0"), (2**32, "does not fit the 32 bits")]:
+            with self.assertRaisesRegex(heddle_ptx.HeddleError, rf"error: arguments\[3\]: .*{message}"):
+                heddle_ptx.run(code, "k", [1], [1], result, 2, -3, wrong)
 
     def test_mistakes_are_named_and_change_nothing(self):
         given, short = np.ones(4), np.zeros(1)
-        with self.assertRaisesRegex(heddle_ptx.HeddleError, "outside|out of bounds|past"):
-            heddle_ptx.run(COPY, "copy", [1], [1], given, short, np.float64(2))
+        with self.assertRaisesRegex(heddle_ptx.HeddleError, "out of bounds"):
+            heddle_ptx.run(COPY, "copy", [1], [1], given, short, 2.0)
         self.assertEqual(short, 0)
         with self.assertRaisesRegex(heddle_ptx.HeddleError, "has 4 bytes"):
-            heddle_ptx.run(COPY, "copy", [1], [1], given, given, 2.0)
+            heddle_ptx.run(COPY, "copy", [1], [1], given, given, np.float32(2))
         with self.assertRaisesRegex(ValueError, "contiguous"):
-            heddle_ptx.run(COPY, "copy", [1], [1], given[::2], short, np.float64(2))
+            heddle_ptx.run(COPY, "copy", [1], [1], given[::2], short, 2.0)
+        with self.assertRaisesRegex(ValueError, r"changes arguments\[1\], which is read-only"):
+            heddle_ptx.run(COPY, "copy", [1], [1], given, np.frombuffer(bytes(16)), 2.0)
+        with self.assertRaisesRegex(TypeError, "integer"):
+            heddle_ptx.run(COPY, "copy", [6 / 4], [1], given, given, 2.0)
 
-    def test_a_triton_kernel_is_called_as_on_a_gpu(self):
+
+@triton.autotune([triton.Config({"BLOCK": 512}, num_warps=4), triton.Config({"BLOCK": 64})], key=[])
+@triton.heuristics({"IS_EVEN": lambda arguments: arguments["n"] % arguments["BLOCK"] == 0})
+@triton.jit(debug=True)
+def scale(pair, stride, n, factor: tl.float64, IS_EVEN: tl.constexpr, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    mask = None if IS_EVEN else at < n
+    tl.device_assert(factor > 0, "the factor is positive")
+    tl.store(pair[1] + at, tl.load(pair[0] + at * stride, mask) * factor, mask)
+
+
+class EmulatingTritonTest(unittest.TestCase):
+    def setUp(self):
         self.enterContext(
             mock.patch.dict(os.environ, TRITON_CACHE_DIR=self.enterContext(tempfile.TemporaryDirectory()))
         )
+
+    def scale(self, given, factor=0.1, **keywords):
+        result = np.zeros(len(given))
+        stride = given.strides[0] // given.itemsize
+
+        def grid(meta):
+            return (triton.cdiv(meta["n"], meta["BLOCK"]),)
+
+        counts = heddle_triton.emulate(scale, grid, (given, result), stride, len(given), factor, **keywords)
+        np.testing.assert_array_equal(result, given * factor)
+        return counts
+
+    def test_a_kernel_is_called_as_on_a_gpu(self):
         given = np.random.default_rng(0).random((3, 200), np.float32)
         result = np.zeros_like(given)
         heddle_triton.emulate(softmax, [3], given, result, 200, WIDTH=256, num_warps=2)
         np.testing.assert_allclose(result, np.exp(given) / np.exp(given).sum(1, keepdims=True), rtol=1e-5)
+
+    def test_decorators_annotations_tuples_and_strides_hold(self):
+        given = np.arange(3000.0)
+        self.scale(given[::3])
+        self.scale(given[:100], BLOCK=32)
+        self.assertEqual(self.scale(given[:0])["warp_instructions"], 0)
+
+    def test_arguments_are_specialised(self):
+        given = np.arange(1025.0)
+        aligned, shifted = self.scale(given[:-1]), self.scale(given[1:])
+        self.assertEqual(aligned["global_sectors"], 2 * 1024 * 8 // 32)
+        self.assertLess(aligned["warp_instructions"], shifted["warp_instructions"])
+
+    def test_mistakes_are_caught_as_on_a_gpu(self):
+        with self.assertRaisesRegex(heddle_triton.HeddleError, "the factor is positive"):
+            self.scale(np.ones(8), -1.0)
+        with self.assertRaisesRegex(KeyError, "num_warp"):
+            self.scale(np.ones(8), num_warp=8)

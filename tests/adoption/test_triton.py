@@ -120,7 +120,7 @@ class HookTest(unittest.TestCase):
     def test_ir_that_llvm_22_cannot_read_falls_back_with_a_warning(self):
         stock = build().asm["ptx"]
         heddle_triton.enable()
-        run = subprocess.run
+        run, before = subprocess.run, heddle_triton.statistics()
 
         def from_the_future(arguments, **keywords):
             if "softmax" in keywords.get("input", ""):
@@ -130,6 +130,16 @@ class HookTest(unittest.TestCase):
         expected = self.assertWarnsRegex(heddle_triton.FallbackWarning, "not_invented_yet")
         with mock.patch("subprocess.run", from_the_future), expected:
             self.assertEqual(build().asm["ptx"], stock)
+        after = heddle_triton.statistics()
+        self.assertEqual([after[outcome] - before[outcome] for outcome in ("compiled", "fell_back")], [0, 1])
+
+    def test_an_untested_version_gets_one_warning(self):
+        with mock.patch("triton.__version__", "3.5.1"), warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            heddle_triton._hook._warn_if_untested.cache_clear()
+            heddle_triton.enable()
+            heddle_triton.enable()
+        self.assertEqual([str(each.message)[-11:] for each in caught], ["this is 3.5"])
 
     def test_tuning_works_with_tritons_line_tables_and_tools(self):
         heddle = shutil.which("heddle")

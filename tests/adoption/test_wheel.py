@@ -52,6 +52,7 @@ class WheelTest(unittest.TestCase):
     def test_the_variable_enables_the_hook_in_a_program_and_its_workers_and_is_free_when_unset(self):
         loaded = "import sys; print([name for name in sys.modules if 'heddle' in name])"
         self.assertEqual(self.installed("python3", "-c", loaded), "[]\n")
+        self.assertEqual(self.installed("python3", "-c", loaded, HEDDLE_TRITON="off"), "[]\n")
         program = """
 import concurrent.futures, multiprocessing, heddle_triton, triton_softmax
 with concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:

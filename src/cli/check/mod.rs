@@ -14,7 +14,7 @@ use serde::Serialize;
 use super::cuda::CudaArguments;
 use super::input::InputFile;
 use super::launch::Launches;
-use super::target::TargetArguments;
+use super::target::{self, TargetArguments};
 use super::{Failure, files};
 use crate::explain::check::{self, Checker, Finding, Policy, Severity};
 use crate::explain::{Sources, Step};
@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Take loops nested to any depth, however long that needs
     #[arg(long)]
     any_depth: bool,
+    /// The GPU for which CUDA source is compiled [default: that of its command, or else sm_90]
+    #[arg(long, value_parser = target::parse_gpu)]
+    arch: Option<String>,
     /// The block's shape, for kernels without reqntid
     #[arg(long, value_name = "X[,Y[,Z]]")]
     block_dim: Option<BlockShape>,
@@ -97,6 +100,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if arguments.launch.is_some() && inputs.len() > 1 {
         return Err(Failure::Usage("a launch file is for one input".into()));
     }
+    if arguments.arch.is_some() && !inputs.iter().any(InputFile::is_cuda) {
+        return Err(Failure::Usage("--arch is for CUDA source; IR is checked as it is".into()));
+    }
     let prints_sarif = arguments.sarif.as_deref().is_some_and(files::is_standard_stream);
     if prints_sarif && arguments.json {
         return Err(Failure::Usage("--json and --sarif - would both print".into()));
@@ -109,7 +115,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let baseline = arguments.baseline.as_deref().map(Baseline::read).transpose()?;
 
     // clang is what takes the time. One input that fails does not hide the others' findings.
-    let texts: Vec<_> = inputs.par_iter().map(InputFile::read).collect();
+    let texts: Vec<_> =
+        inputs.par_iter().map(|input| input.read_for(arguments.arch.as_deref())).collect();
     let (sources, mut findings, mut failures) = (Sources::default(), vec![], vec![]);
     for (input, bytes) in inputs.iter().zip(texts) {
         match bytes.and_then(|bytes| check_one(arguments, input, bytes, &sources)) {
@@ -184,7 +191,10 @@ fn check_one(
         .map(|path| Launches::read(path, &module.kernels()))
         .transpose()?;
     if module.kernels().is_empty() && arguments.inputs.len() == 1 {
-        eprintln!("heddle: note: {} has no kernel, so nothing is checked", input.name());
+        eprintln!(
+            "heddle: note: {} has no kernel, so nothing is checked; a template needs an instance",
+            input.name()
+        );
     }
     let policy = Policy { allow: &arguments.allow, deny: &arguments.deny };
     let checker = Checker { block_shape: arguments.block_dim, policy, sources };

@@ -67,7 +67,10 @@ impl TryFrom<Fields> for Array {
             || range.is_some();
         let contents = match (file, value, is_made) {
             (Some(path), None, false) => Contents::File(path, r#type),
-            (None, Some(value), false) => Contents::Value(value),
+            (None, Some(value), false) => {
+                value.require_type()?;
+                Contents::Value(value)
+            }
             (None, None, true) => {
                 let element = r#type.ok_or("missing field `type`")?;
                 let length = length.ok_or("missing field `length`")?;

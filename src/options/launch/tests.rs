@@ -32,6 +32,7 @@ fn each_mistake_names_its_field() {
         (argument(r#"{"int": 1}"#), "launches[0].arguments[1]: unknown field \"int\""),
         (argument(r#"{"i8": 128}"#), "launches[0].arguments[1]: i8: 128 does not fit"),
         (argument(r#"{"i32": 1.5}"#), "launches[0].arguments[1]: i32: 1.5 is not an integer"),
+        (argument(r#"{"struct": [{"number": 1}]}"#), "launches[0].arguments[1]: only a whole"),
         (argument(r#"{"array": "y"}"#), "launches[0].arguments[1]: there is no array \"y\""),
         (argument(r#"{"struct": [{"f32": "x"}]}"#), "launches[0].arguments[1].struct[0]: f32:"),
     ] {
@@ -47,6 +48,7 @@ fn each_mistake_names_its_field() {
             "arrays.x: range",
         ),
         (r#""x": {"file": "x.npy", "length": 1}"#, "arrays.x: expected a \"file\""),
+        (r#""x": {"value": {"number": 1}}"#, "arrays.x: only a whole argument"),
         (r#""../x": {"file": "x.npy"}"#, "arrays: \"../x\" is not letters"),
     ] {
         let error = parse(array, r#""block": [1]"#).unwrap_err();

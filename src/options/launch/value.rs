@@ -70,24 +70,41 @@ pub enum Number {
 #[serde(try_from = "Fields")]
 pub enum Value {
     Number(Type, Number),
-    Address { array: String, offset: i64 },
-    Struct { members: Vec<Value>, align: usize },
+    /// It takes the type of its parameter, so it is only ever a whole argument.
+    Untyped(Number),
+    Address {
+        array: String,
+        offset: i64,
+    },
+    Struct {
+        members: Vec<Value>,
+        align: usize,
+    },
 }
 
 impl Value {
     /// The arrays whose addresses it holds.
     pub fn arrays(&self) -> Box<dyn Iterator<Item = &str> + '_> {
         match self {
-            Value::Number(..) => Box::new(std::iter::empty()),
+            Value::Number(..) | Value::Untyped(_) => Box::new(std::iter::empty()),
             Value::Address { array, .. } => Box::new(std::iter::once(array.as_str())),
             Value::Struct { members, .. } => Box::new(members.iter().flat_map(Value::arrays)),
+        }
+    }
+
+    pub(super) fn require_type(&self) -> Result<(), String> {
+        match self {
+            Value::Untyped(_) => {
+                Err("only a whole argument may be a \"number\"; give its type".into())
+            }
+            _ => Ok(()),
         }
     }
 
     pub fn align(&self) -> usize {
         match self {
             Value::Number(kind, _) => kind.bytes(),
-            Value::Address { .. } => 8,
+            Value::Untyped(_) | Value::Address { .. } => 8,
             Value::Struct { align, .. } => *align,
         }
     }
@@ -119,6 +136,7 @@ impl TryFrom<Fields> for Value {
                 Ok(Value::Address { array, offset: offset.unwrap_or(0) })
             }
             (None, Fields { array: None, offset: None, r#struct: Some(members), align, .. }) => {
+                members.iter().try_for_each(Value::require_type)?;
                 let align = usize::from(align.unwrap_or(1));
                 if !align.is_power_of_two() {
                     return Err(format!("align: {align} is not a power of two"));
@@ -135,6 +153,10 @@ const MIXED: &str = "expected one number such as \"i32\", or an \"array\" and pe
     or a \"struct\" and perhaps its \"align\"";
 
 fn number((key, json): (String, serde_json::Value)) -> Result<Value, String> {
+    if key == "number" {
+        let number = Type::I64.read(&json).or_else(|_| Type::F64.read(&json));
+        return number.map(Value::Untyped).map_err(|problem| format!("{key}: {problem}"));
+    }
     let kind = Type::deserialize(key.as_str().into_deserializer()).map_err(
         |_: serde::de::value::Error| {
             format!(
