@@ -47,7 +47,7 @@ def run(
         code: A file of CUDA source, IR or PTX; or, in a string of several lines, IR or PTX itself.
         kernel: Its symbol, or its name in C++.
         arguments: Contiguous arrays, numbers, and None for a null pointer.
-            An `int` or a `float` takes its parameter's type, and a scalar of NumPy's keeps its own.
+            A number takes its parameter's type, but NumPy's of under 64 bits keep their own.
         shared_bytes: Dynamic shared memory.
         check: Also look for races on shared memory, and for reads of what nothing wrote.
         flags: More flags for `heddle run`, such as `["-DTILE=32"]`.
@@ -96,11 +96,11 @@ def _without_files(message: str, folder: Path) -> str:
 
 
 def _number(number: "np.generic | int | float") -> dict[str, Any]:
-    """One of NumPy's keeps its type, and one of Python's takes its parameter's."""
+    """NumPy gives 64 bits unasked, as from `prod`, so only a narrower type was meant."""
     import numpy as np
 
     kind = "number"
-    if isinstance(number, np.integer | np.floating):
+    if isinstance(number, np.integer | np.floating) and number.itemsize < 8:
         kind = f"{number.dtype.kind}{8 * number.itemsize}"
     if isinstance(number, int | np.integer | np.bool_):
         return {kind: int(number)}

@@ -48,7 +48,8 @@ def emulate(kernel: Any, grid: Grid, /, *arguments: Any, **keywords: Any) -> Cou
     block = [_launch.THREADS_OF_WARP * compiled.metadata.num_warps]
     # Triton appends two pointers to scratch memory.
     launch = compiled.asm["ptx"], compiled.name, sizes, block
-    return run(*launch, *values, None, None, shared_bytes=compiled.metadata.shared)
+    # The further checks are of shared memory, which Triton manages itself.
+    return run(*launch, *values, None, None, shared_bytes=compiled.metadata.shared, check=False)
 
 
 def _by_name(kernel: Any, arguments: Sequence[Any], keywords: dict[str, Any]) -> dict[str, Any]:

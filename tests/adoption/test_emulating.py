@@ -53,7 +53,7 @@ class EmulatingTest(unittest.TestCase):
         heddle_ptx.run(COPY, "copy", [1], [1], np.frombuffer(buffer)[1:2], np.frombuffer(buffer)[1:], 2.0)
         self.assertEqual(list(np.frombuffer(buffer)), [0, 3, 3])
 
-    def test_python_s_numbers_take_the_type_of_their_parameters(self):
+    def test_numbers_take_the_type_of_their_parameters(self):
         code = """
         define ptx_kernel void @k(ptr %to, float %a, i64 %b, i32 %c) {
           %with_a = insertvalue {float, i32, i64} poison, float %a, 0
@@ -63,7 +63,7 @@ class EmulatingTest(unittest.TestCase):
           ret void
         }"""
         result = np.zeros(1, "f4, i4, i8")
-        heddle_ptx.run(code, "k", [1], [1], result, 2, -3, 2**32 - 1)
+        heddle_ptx.run(code, "k", [1], [1], result, np.prod([1, 2]), -3, 2**32 - 1)
         self.assertEqual(result.item(), (2.0, -1, -3))
         for wrong, message in [(2.0, "is an integer, and not 2.0"), (2**32, "does not fit the 32 bits")]:
             with self.assertRaisesRegex(heddle_ptx.HeddleError, rf"error: arguments\[3\]: .*{message}"):

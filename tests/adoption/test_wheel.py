@@ -1,6 +1,7 @@
 """The wheel, in a fresh environment outside the checkout, with nothing on PATH."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -26,7 +27,7 @@ class WheelTest(unittest.TestCase):
         output(sys.executable, "-m", "venv", "--without-pip", cls.folder / "venv")
         cls.bin = cls.folder / "venv/bin"
         plain = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-        output("pip", f"--python={cls.bin}/python3", "install", f"{cls.wheel}[tools]", env=plain)
+        output("pip", f"--python={cls.bin}/python3", "install", f"{cls.wheel}[cuda]", env=plain)
 
     def installed(self, program, *arguments, **environment):
         return output(self.bin / program, *arguments, cwd=self.folder, env={"PATH": "", **environment})
@@ -43,6 +44,10 @@ class WheelTest(unittest.TestCase):
         self.assertRegex(
             self.installed("heddle", "measure", "k.ptx", LAUNCH, "--json"), r'"estimated_cycles": \d'
         )
+
+    def test_with_clang_it_takes_cuda_source(self):
+        source, clang = ROOT / "examples/transpose.cu", shutil.which("clang++-22")
+        self.assertIn("bank-conflict", self.installed("heddle", "check", source, HEDDLE_CLANG=clang))
 
     def test_its_ptx_is_the_source_build_s(self):
         for name in ("cub_scan", "libdevice_f64", "triton_softmax"):
