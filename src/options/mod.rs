@@ -220,7 +220,7 @@ options! {
     block_dim: Option<BlockShape> = None,
     /// The kinds of finding, with commas between, that `heddle-check` keeps quiet about.
     check_allow: Kinds = Kinds::default(),
-    /// The kinds of finding that `heddle-check` makes errors of the host's.
+    /// The kinds of finding that `heddle-check` makes errors of the host's. It refuses `local-memory`, which only the command finds.
     check_deny: Kinds = Kinds::default(),
 
     /// Allow a kernel this many registers, unless it sets a limit itself. Over 64, the largest blocks cannot be launched.

@@ -8,6 +8,7 @@ use crate::explain::check::{Checker, Finding, Policy};
 use crate::explain::{Explainer, Sources};
 use crate::ir::divergence::{Analysis, Assumptions};
 use crate::ir::{Edit, Function, Names, Op, Remark, Type};
+use crate::options::Kind;
 
 const CHECK: &str = "heddle-check";
 
@@ -124,6 +125,11 @@ fn lint<C: Code>(session: &Session, functions: &mut [C]) -> bool {
     let options = &session.options;
     if options.check_deny.is_empty() && !functions.iter().any(|code| code.wants_remarks(CHECK)) {
         return false;
+    }
+    if let Some(code) = functions.first()
+        && options.check_deny.contains(&Kind::LocalMemory)
+    {
+        code.diagnose("check-deny cannot hold local-memory: only `heddle check` finds that", true);
     }
     let (snapshots, names) = snapshots(functions);
     let sources = &Sources::default();

@@ -9,6 +9,7 @@
 //
 // RUN: %{clang} -fpass-plugin=%plugin -Rpass-analysis=heddle-check -mllvm -heddle-check-allow=divergent-barrier -o /dev/null 2>&1 | FileCheck %s --check-prefix=CLANG --implicit-check-not=divergent-barrier]
 // RUN: not %opt -passes=heddle-check -heddle-check-deny=bank-conflict -disable-output %t.ll 2>&1 | FileCheck %s --check-prefix=HOST
+// RUN: not %opt -passes=heddle-check -heddle-check-deny=local-memory -disable-output %t.ll 2>&1 | grep 'cannot hold local-memory'
 
 // JSON: "kind": "divergent-barrier",
 // JSON-NEXT: "level": "warning",
