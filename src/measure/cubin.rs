@@ -72,8 +72,10 @@ impl Cubin {
             Some(text.split_once(directive)?.1.split_whitespace().next()?.to_owned())
         };
         let missing = |what| format!("the disassembler's output has no {what} for '{kernel}'");
-        let gpu =
-            Gpu::named(&word_after(&self.listing, ".target").ok_or_else(|| missing("target"))?);
+        // Before CUDA 13, a cubin for a GPU up to sm_90 names it only in its header's flags.
+        let target = word_after(&self.listing, ".target")
+            .or_else(|| Some(format!("sm_{}", word_after(&self.listing, " EF_CUDA_SM")?)));
+        let gpu = Gpu::named(&target.ok_or_else(|| missing("target"))?);
         let shared = word_after(self.section(&format!(".nv.shared.{kernel}")), ".zero");
         // Where the driver's part has a section of its own, a kernel's section starts with room for it.
         let reserved = gpu.reserved_shared_bytes()

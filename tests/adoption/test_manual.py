@@ -58,7 +58,8 @@ class ManualTest(unittest.TestCase):
 
     def test_every_link_leads_somewhere(self):
         for page in PAGES:
-            for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text()):
+            prose = re.sub(r"`[^`\n]+`", "", page.read_text())
+            for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose):
                 target = page.parent / file if file else page
                 self.assertTrue(target.exists(), f"{page.name}: {file}")
                 if anchor:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ from unittest import mock
 import heddle_triton
 import numpy as np
 from triton.backends.compiler import GPUTarget
-from triton.backends.nvidia.compiler import CUDABackend
+from triton.backends.nvidia.compiler import CUDABackend, get_ptxas
 from triton.compiler import CompiledKernel
 from triton.runtime import driver
 
@@ -76,6 +77,20 @@ class HookTest(unittest.TestCase):
         heddle_triton.enable()
         for capability in (80, 100, 103, 120):
             self.assertEqual(len(self.compilations(capability=capability)[1]), 1)
+
+    def test_a_cubin_of_cuda_12_measures_as_its_ptx(self):
+        for capability in (80, 90):
+            ptx, cubin = self.folder / "k.ptx", self.folder / "k.cubin"
+            ptx.write_text(build(capability).asm["ptx"])
+            ptxas = get_ptxas(capability).path
+            gpu = re.search(r"\.target (\w+)", ptx.read_text())[1]
+            subprocess.run([ptxas, f"-arch={gpu}", ptx, "-o", cubin], check=True)
+            environment = os.environ | {"HEDDLE_PTXAS": ptxas}
+            of_ptx, of_cubin = (
+                json.loads(subprocess.check_output(["heddle", "measure", file, "--json"], env=environment))
+                for file in (ptx, cubin)
+            )
+            self.assertEqual(of_cubin["kernels"], [of_ptx["kernels"][0] | {"spill_bytes": None}])
 
     def test_a_kernel_that_forbids_fusion_gets_none(self):
         heddle_triton.enable()
