@@ -1,4 +1,4 @@
-"""Installs Heddle, and builds a copy of the example against it. $CUDA_HOME must name a toolkit."""
+"""Installs Heddle, and builds a copy of the example against it. $TEST_TOOLKIT must name a toolkit."""
 
 import os
 import shutil
@@ -31,7 +31,7 @@ class CMakeTest(unittest.TestCase):
 
     def configure(self, source, *flags):
         build = source / "build"
-        toolkit = f"-DCUDAToolkit_ROOT={os.environ['CUDA_HOME']}"
+        toolkit = f"-DCUDAToolkit_ROOT={os.environ['TEST_TOOLKIT']}"
         cmake("-S", source, "-B", build, f"-DCMAKE_PREFIX_PATH={self.prefix}", toolkit, *flags)
         return build
 

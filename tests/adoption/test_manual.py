@@ -42,6 +42,7 @@ class ManualTest(unittest.TestCase):
                     continue
                 text = re.sub(r"(~|\$HOME)/\.local", str(prefix), text)
                 text = re.sub(r"\bbuild/", f"{scratch}/build/", text)
+                text = text.replace("$CUDA_HOME", "$TEST_TOOLKIT")
                 text = text.replace("pip install", f"pip install --target {prefix}/python")
                 command = (
                     ["python3", "-c", text]
