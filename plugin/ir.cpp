@@ -37,8 +37,11 @@ InstructionFacts instruction_facts(const Instruction &I) {
   Facts.is_ordered = I.isVolatile() || I.isAtomic();
   Facts.holds_bit = holds_bit(I);
   Facts.is_invariant = I.hasMetadata(LLVMContext::MD_invariant_load);
-  if (MDNode *Loop = I.getMetadata(LLVMContext::MD_loop))
+  Facts.expected_trips = -1;
+  if (MDNode *Loop = I.getMetadata(LLVMContext::MD_loop)) {
     Facts.loop_must_progress = findOptionMDForLoopID(Loop, "llvm.loop.mustprogress");
+    Facts.expected_trips = expectedTrips(I);
+  }
   Facts.has_fixed_unrolling = I.isTerminator() && hasFixedUnrolling(I);
   if (auto *Switch = dyn_cast<SwitchInst>(&I))
     if (Switch->getCondition()->getType()->getIntegerBitWidth() <= 64)

@@ -8,3 +8,4 @@
 #include "passes.cpp"
 #include "signatures.cpp"
 #include "substitution.cpp"
+#include "versions.cpp"

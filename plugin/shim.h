@@ -37,6 +37,7 @@ struct RawOpcode;
 struct RawOrigin;
 struct RawPassed;
 struct RawSubstitution;
+struct RawTripBound;
 struct Remark;
 struct Session;
 struct VariableFacts;
@@ -155,6 +156,16 @@ llvm::Instruction *copy_instruction(const llvm::Instruction &Old, llvm::Instruct
 bool hasFixedUnrolling(const llvm::Instruction &Latch);
 void keep_rolled(llvm::Instruction *Latch);
 void make_plain(llvm::Instruction *Atomic, llvm::Value *Condition);
+
+// versions.cpp
+
+void promise_range(llvm::Value *V, int64_t Least, int64_t Greatest);
+void promise_alignment(llvm::Value *V, uint32_t Bytes);
+void promise_not_null(llvm::Value *V);
+void expect_trips(llvm::Instruction *Latch, uint32_t Trips);
+int64_t expectedTrips(const llvm::Instruction &Latch);
+rust::Vec<RawTripBound> trip_bounds(llvm::Function &F);
+void join_version(llvm::Instruction *Start, llvm::Value *Condition, rust::Str Name);
 
 // codegen.cpp
 

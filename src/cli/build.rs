@@ -9,6 +9,7 @@ use super::libdevice::Libdevice;
 use super::product::{self, Product};
 use super::target::{Target, TargetArguments};
 use super::{Failure, files, unsupported};
+use crate::launch::Launch;
 use crate::llvm::{self, Context, Module, Output};
 use crate::options::Options;
 use crate::options::tuning::{Identity, Tuning};
@@ -73,6 +74,12 @@ impl BuildArguments {
         Ok(options)
     }
 
+    /// The same, for a command that specialises kernels for its `--launch`.
+    pub fn specialising_options(&self) -> Result<Options, Failure> {
+        let options = self.options()?;
+        Ok(Options { launch: options.launch.clone().or(self.launch.clone()), ..options })
+    }
+
     /// Whether any flag is given that only means something for IR.
     pub fn has_compiler_flags(&self) -> bool {
         self.target.is_given()
@@ -99,6 +106,9 @@ pub struct Builder<'a> {
     /// What the option `tuning` replays.
     pub tuning: Option<Tuning>,
     pub launches: Option<Launches>,
+    /// Those that kernels are specialised for, and whether they are the ones above.
+    expected: Vec<Launch>,
+    expects_own: bool,
     only_function: Option<String>,
     /// For the stage that comes before anything is inlined.
     early: Session,
@@ -120,6 +130,7 @@ impl<'a> Builder<'a> {
             arguments.libdevice.as_deref(),
             arguments.launch.as_deref(),
             options.tuning.as_deref(),
+            options.launch.as_deref(),
         ];
         product::require_safe(&Vec::from_iter(inputs.into_iter().flatten()), outputs)?;
         arguments.set_llvm_flags()?;
@@ -147,6 +158,8 @@ impl<'a> Builder<'a> {
             arguments,
             input,
             launches: None,
+            expected: vec![],
+            expects_own: options.launch == arguments.launch,
             // With both stages off the PTX is llc's, and llc links nothing.
             libdevice: Libdevice::new(
                 arguments.libdevice.as_deref(),
@@ -169,7 +182,16 @@ impl<'a> Builder<'a> {
             let kernels = builder.parse(&context).map_err(Failure::Input)?.0.kernels();
             builder.launches = Some(Launches::read(path, &kernels)?);
         }
+        builder.expected = match builder.expected_launches() {
+            Some(launches) => launches.file.launches.clone(),
+            None => options.expected_launches().map_err(Failure::Input)?,
+        };
         Ok(builder)
+    }
+
+    /// Those of `--launch`, if the kernels are specialised for them.
+    pub fn expected_launches(&self) -> Option<&Launches> {
+        self.launches.as_ref().filter(|_| self.expects_own)
     }
 
     /// A session that knows how the kernels are started.
@@ -178,6 +200,7 @@ impl<'a> Builder<'a> {
         for launch in self.launches.iter().flat_map(|launches| &launches.file.launches) {
             session.hints.entry(launch.kernel.clone()).or_insert(launch.hint());
         }
+        session.launches.all = self.expected.clone();
         session
     }
 

@@ -7,7 +7,7 @@ use super::build::{BuildArguments, Builder};
 use super::product::Product;
 use super::tune::{self, TuneArguments};
 use super::tuning_file::Update;
-use super::{Failure, files};
+use super::{Failure, files, specialise};
 use crate::options::{Options, Spec};
 
 #[derive(clap::Args)]
@@ -45,17 +45,13 @@ pub fn options_help() -> String {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let options = arguments.build.options()?;
+    let options = arguments.build.specialising_options()?;
     if arguments.tuning.tune && options.tuning.is_some() {
         return Err(Failure::Usage(
             "--tune makes new choices, and tuning= replays old ones; give one".into(),
         ));
     }
-    if arguments.tuning.card.is_given() && !arguments.tuning.tune {
-        return Err(Failure::Usage(
-            "--card is for --tune; without that the PTX depends only on --arch".into(),
-        ));
-    }
+    arguments.tuning.require_purpose(arguments.build.launch.is_some())?;
     let ptx_path = arguments.build.output(arguments.output.as_deref(), "ptx");
     let side_outputs = [
         (&arguments.stats, Product::Stats),
@@ -73,8 +69,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 
     let tuned = arguments.tuning.tune.then(|| tune::run(&builder, &options, &arguments.tuning));
     let (new, merged) = tuned.transpose()?.unzip();
-    let tuning = merged.or_else(|| builder.tuning.clone());
-    let mut session = builder.session(options, tuning);
+    let mut session = match merged {
+        Some(tuning) => builder.session(options, Some(tuning)),
+        None => specialise::session(&builder, options, &arguments.tuning.judging)?,
+    };
     if arguments.stats.is_some() {
         session.collect_stats();
     }

@@ -3,13 +3,11 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
-
-use indicatif::{ProgressBar, ProgressStyle};
 
 use super::build::Builder;
-use super::cards::CardArgument;
+use super::judging::{Judging, progress_bar};
 use super::launch::{self, Launches};
+use super::specialise;
 use super::{Failure, TIMING_COMMAND, signature, tuning_file};
 use crate::estimate::Toolkit;
 use crate::gpu::Space;
@@ -19,7 +17,7 @@ use crate::options::tuning::{Judge, Tuning};
 use crate::passes;
 use crate::ptx::Variable;
 use crate::tune::card::Card;
-use crate::tune::{Choice, Extent, Outcome, STATIC_HINT, Tuner, Verdict};
+use crate::tune::{Choice, Drafts, Extent, Outcome, STATIC_HINT, Tuner, Verdict};
 
 const NAME_WIDTH: usize = 60;
 
@@ -31,21 +29,35 @@ pub struct TuneArguments {
     /// Add the choices of --tune to this file, which the option `tuning` replays
     #[arg(long, value_name = "FILE", requires = "tune")]
     pub save_tuning: Option<PathBuf>,
-    /// Take this judge or fail [default: with --launch the clock, or else the estimate]
-    #[arg(long, requires = "tune")]
-    judge: Option<Judge>,
+    #[command(flatten)]
+    pub judging: Judging,
     /// Assemble up to this many builds of each kernel, and time a quarter as many [default: 32, down to 12
     /// for launches that take the emulator long]
     #[arg(long, value_name = "BUILDS", requires = "tune")]
     budget: Option<usize>,
-    #[command(flatten)]
-    pub card: CardArgument,
     /// Promise that no kernel is ever launched with another block than the launch file's
     #[arg(long, requires_all = ["tune", "launch"])]
     promise_block: bool,
-    /// Assemble each build with this flag, as the PTX will be, such as --fmad=false; may be repeated
-    #[arg(long, value_name = "FLAG", allow_hyphen_values = true, requires = "tune")]
-    ptxas: Vec<String>,
+}
+
+impl TuneArguments {
+    /// Without `--tune`, all that a judge has to decide is which specialised versions stay.
+    pub fn require_purpose(&self, has_launch: bool) -> Result<(), Failure> {
+        let Judging { judge, card, ptxas } = &self.judging;
+        let problem = match judge {
+            _ if self.tune => return Ok(()),
+            Some(Judge::Clock) => "--judge clock is for --tune",
+            _ if has_launch => return Ok(()),
+            _ if card.is_given() => {
+                "--card is for --tune and --launch; without those the PTX depends only on --arch"
+            }
+            _ if judge.is_some() || !ptxas.is_empty() => {
+                "--judge and --ptxas are for --tune and --launch"
+            }
+            _ => return Ok(()),
+        };
+        Err(Failure::Usage(problem.into()))
+    }
 }
 
 /// Returns the new choices, and those that the file to save them in holds as well.
@@ -57,21 +69,9 @@ pub fn run(
     let (gpu, all) = builder.identify().map_err(Failure::Input)?;
     let saved = arguments.save_tuning.as_deref();
     let earlier = tuning_file::read_for(saved, &gpu)?;
-    let chosen = arguments.card.choose(&gpu)?;
-    let toolkit = Toolkit::find()
-        .map_err(Failure::Input)?
-        .with_ptxas_flags(&arguments.ptxas)
-        .for_card(chosen.named());
-    // The card that is named need not be the one in this machine.
-    let judge = match (arguments.judge, chosen.named()) {
-        (None | Some(Judge::Estimate), Some(_)) => Some(Judge::Estimate),
-        (Some(judge), Some(_)) => {
-            return Err(Failure::Usage(format!(
-                "--card is for the estimate, and not for --judge {judge}"
-            )));
-        }
-        (judge, None) => judge,
-    };
+    let chosen = arguments.judging.card.choose(&gpu)?;
+    let toolkit = arguments.judging.toolkit(&chosen).map_err(Failure::Input)?;
+    let judge = arguments.judging.judge(&chosen)?;
     let launches = builder.launches.as_ref().map(|launches| &launches.file);
     let runnable = launches.filter(|file| file.has_grids());
     if let (Some(judge @ (Judge::Estimate | Judge::Clock)), None) = (judge, runnable) {
@@ -109,8 +109,12 @@ pub fn run(
         ("llvm", env!("HEDDLE_LLVM_VERSION").into()),
         ("ptxas", toolkit.version().map_err(Failure::Input)?),
     ];
+    let drafts = match judge {
+        Some(Judge::Static) => Drafts::default(),
+        _ => specialise::draft(builder, options, &chosen.card)?,
+    };
     let card = find_card(builder, &toolkit, &gpu, judge)?;
-    let progress = progress_bar();
+    let progress = progress_bar("tuning");
     let tuner = Tuner {
         toolkit: &toolkit,
         candidates: &passes::candidates(),
@@ -118,6 +122,8 @@ pub fn run(
         kernels: &kernels,
         others: &others,
         judge,
+        drafts: &drafts,
+        is_searching: true,
         card: &chosen.card,
         budget: arguments.budget,
         is_block_promised: arguments.promise_block,
@@ -148,7 +154,7 @@ fn require_outputs(
     if !launches.file.has_grids() {
         return refuse("the launch file has no grids");
     }
-    let session = builder.session(options.clone(), None);
+    let session = builder.session(Options { specialise: false, ..options.clone() }, None);
     let text = builder.try_build(&session, Some(&launches.kernels())).map_err(Failure::Input)?;
     let unit = launch::parse_ptx(text, "the PTX")?;
     let module = unit.module();
@@ -191,16 +197,6 @@ fn find_card(
             Ok(None)
         }
     }
-}
-
-fn progress_bar() -> ProgressBar {
-    let style = ProgressStyle::with_template("tuning: {msg} {wide_bar} {pos}/{len}, {elapsed}")
-        .expect("the template is valid");
-    let progress = ProgressBar::no_length().with_style(style);
-    if !progress.is_hidden() {
-        progress.enable_steady_tick(Duration::from_millis(200));
-    }
-    progress
 }
 
 fn table(Outcome { judge, card, verdicts, .. }: &Outcome) -> String {

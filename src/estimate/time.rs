@@ -28,6 +28,8 @@ pub struct Estimate {
     pub cycles: f64,
     pub microseconds: f64,
     pub launch_microseconds: f64,
+    /// With half as many blocks again, if that was asked for.
+    pub larger_microseconds: Option<f64>,
     pub bound: Bound,
     /// The SASS instructions that all warps execute.
     pub instructions: f64,
@@ -53,11 +55,18 @@ pub struct Estimator<'a> {
     card: &'a Card,
     hardware: Hardware,
     residue: Residue,
+    /// Also estimate a larger grid, where waves end elsewhere.
+    pub tries_larger_grid: bool,
 }
 
 impl<'a> Estimator<'a> {
     pub fn new(card: &'a Card) -> Estimator<'a> {
-        Estimator { card, hardware: Hardware::of(card), residue: Residue::default() }
+        Estimator {
+            card,
+            hardware: Hardware::of(card),
+            residue: Residue::default(),
+            tries_larger_grid: false,
+        }
     }
 
     /// It uses the profile's recording up.
@@ -104,12 +113,19 @@ impl<'a> Estimator<'a> {
         let visits = anchors::visits(profile, &anchors);
         let instructions = instructions(code, &run, &visits);
         let usual = extrapolate(&simulation, run, &visits, own_blocks > resident);
+        let larger = self.tries_larger_grid.then(|| {
+            let more = own_blocks + own_blocks.div_ceil(2);
+            let run = simulation.run(&choice::choose(&recording, more, resident, mean_work));
+            let visits = visits.iter().map(|own| own * more as f64 / own_blocks as f64).collect();
+            extrapolate(&simulation, run, &visits, more > resident).cycles
+        });
         let longest = time_longest_block(&simulation, &recording, &guests, profile.longest_block);
         let time = longest.filter(|longest| longest.cycles > usual.cycles).unwrap_or(usual);
         Ok(Estimate {
             cycles: time.cycles,
             microseconds: time.cycles / self.card.megahertz,
             launch_microseconds: hardware::launch_microseconds(self.card),
+            larger_microseconds: larger.map(|it| it.max(time.cycles) / self.card.megahertz),
             bound: time.bound,
             instructions,
             shares: shares(code, &time),

@@ -59,8 +59,24 @@ pub enum Edit {
     CapRegisters(u32),
     /// Makes a launch of a kernel with any other block fail.
     RequireBlock(BlockShape),
-    /// Keeps LLVM's loop strength reduction away from the function.
-    SkipStrengthReduction,
+    /// Keeps LLVM's loop strength reduction away from the function, or lets it in again.
+    SkipStrengthReduction(bool),
+    /// Says how many trips to expect of the loop that a branch closes.
+    ExpectTrips(Value, u32),
+    /// Of an argument, a load or a call.
+    Promise(Value, Promise),
+    /// Makes a copy a function of the module, with the attributes [`Edit::KERNEL`] and [`Edit::GUARD`].
+    KeepVersion {
+        trial: Trial,
+        guard: String,
+    },
+    /// Where the condition holds, the body of the named version runs in place of all from `start` on. That must be no
+    /// `alloca`, and only guards may come before it. The two share the stack slots that are alike.
+    JoinVersion {
+        name: String,
+        start: Value,
+        condition: Value,
+    },
     /// Forbids unrolling the loop that a branch closes.
     KeepRolled(Value),
     /// Lets a kernel hand out the address of a `byval` parameter that nothing writes.
@@ -102,9 +118,17 @@ pub enum Edit {
     /// Makes the function what a copy of it has become.
     Adopt(Trial),
     Run(Mechanism),
+    /// Deletes the function, which nothing may name. It is the only edit.
+    Discard,
 }
 
 impl Edit {
+    /// The attributes of a version: its kernel's name, and what it assumes.
+    pub const KERNEL: &str = "heddle-version-of";
+    pub const GUARD: &str = "heddle-assumes";
+    /// The attribute that [`Edit::SkipStrengthReduction`] sets.
+    pub const SKIPS_LSR: &str = "heddle-skip-lsr";
+
     /// Makes sure that edits name only what exists when each is made, so that none can fail halfway.
     pub fn check(edits: &[Edit], function: &Function) -> Result<(), &'static str> {
         let (mut values, mut is_final) = (function.values.len(), false);
@@ -173,14 +197,19 @@ impl Edit {
             | Edit::MarkNative(value)
             | Edit::Relax(value)
             | Edit::KeepRolled(value)
+            | Edit::ExpectTrips(value, _)
             | Edit::SetAsmText(value, _)
             | Edit::SetOrdering(value, _)
             | Edit::SetScope(value, _)
             | Edit::SetAlignment(value, _)
             | Edit::Annotate(value, _) => (vec![value], vec![]),
             Edit::MakePlain { atomic, condition } => (vec![atomic], Vec::from_iter(condition)),
-            Edit::CloneLoop { condition, .. } => (vec![], vec![condition]),
-            Edit::CloneBody { start, condition } => (vec![start], vec![condition]),
+            Edit::CloneLoop { condition: value, .. } | Edit::Promise(value, _) => {
+                (vec![], vec![value])
+            }
+            Edit::CloneBody { start, condition } | Edit::JoinVersion { start, condition, .. } => {
+                (vec![start], vec![condition])
+            }
             Edit::Inline(ref calls) => (calls.clone(), vec![]),
             Edit::Reshape(ref reshape) => reshape.values(),
             Edit::Move { ref instructions, before } => {
@@ -191,7 +220,9 @@ impl Edit {
             | Edit::SetAttribute(..)
             | Edit::FixArithmetic
             | Edit::RequireBlock(_)
-            | Edit::SkipStrengthReduction
+            | Edit::SkipStrengthReduction(_)
+            | Edit::KeepVersion { .. }
+            | Edit::Discard
             | Edit::KeepInPlace(_)
             | Edit::ClearIfUnused(_)
             | Edit::Unroll(_)
@@ -210,7 +241,7 @@ pub struct Jump {
     pub to: Block,
 }
 
-/// One of LLVM's passes, on the whole function.
+/// Some of LLVM's passes, on the whole function.
 #[derive(Clone, Copy, Debug)]
 pub enum Mechanism {
     /// Folds constants and drops what is then unused.
@@ -219,6 +250,19 @@ pub enum Mechanism {
     Share,
     /// Keeps in registers the stack slots whose accesses all have constant offsets.
     Sroa,
+    /// Carries constants and ranges through the code, folds the branches that they decide, and finds the alignments.
+    Propagate,
+    /// Shares and merges addresses as the back end will. That is only right after the guards, so the code is just for counting.
+    PreviewAddresses,
+}
+
+/// What LLVM may take for granted of a value. It is poison where that does not hold.
+#[derive(Clone, Copy, Debug)]
+pub enum Promise {
+    /// Signed and inclusive, and not all the numbers of its type.
+    Range(i64, i64),
+    Aligned(u32),
+    NotNull,
 }
 
 /// A copy of the function, on which a pass may try edits.

@@ -18,7 +18,7 @@ mod spaces;
 mod trip_count;
 
 pub use aliasing::Aliasing;
-pub use edit::{Cast, Edit, Jump, Mechanism, Recipe, Sweep, Trial};
+pub use edit::{Cast, Edit, Jump, Mechanism, Promise, Recipe, Sweep, Trial};
 pub use editor::{Builder, Editor, Remark, Step};
 pub use effects::{AccessKind, Atomicity, Effect, MemoryAccess};
 pub use escape::{Reach, Usage};
@@ -28,7 +28,7 @@ pub use pressure::{least_words, peak_words, words_across_calls};
 pub use reshape::Reshape;
 pub use slots::{Slots, Use};
 pub use spaces::spaces;
-pub use trip_count::{ExitTest, Trips, strides_by_grid, trips};
+pub use trip_count::{ExitTest, TripBound, Trips, strides_by_grid, trips};
 
 use std::ops::Range;
 
@@ -203,11 +203,35 @@ impl Function {
         self.blocks.iter().map(Range::len).sum()
     }
 
-    /// The instructions of one thread, with each loop making the static cost's number of trips.
+    /// A quick test, which a block that merely stands before its predecessor passes too.
+    pub fn has_loop(&self) -> bool {
+        let goes_back = |block: Block| self.cfg.successors(block).iter().any(|&next| next <= block);
+        self.cfg.blocks().any(goes_back)
+    }
+
+    /// The mean trips of a loop, where a launch has shown them.
+    pub fn expected_trips(&self, flow: &Flow, id: Loop) -> Option<u32> {
+        flow.loops[id].latches.iter().find_map(|&latch| match self[self.terminator(latch)].op {
+            Op::Branch { expected_trips, .. } => expected_trips,
+            _ => None,
+        })
+    }
+
+    /// How often a thread may be expected to run a block. A loop that nothing is known of makes the static cost's trips.
+    pub fn runs(&self, flow: &Flow, block: Block) -> f64 {
+        const MAX_DEPTH: usize = 8;
+        let around = flow.loops.around(block).take(MAX_DEPTH);
+        let (known, product) = (around.filter_map(|id| self.expected_trips(flow, id)))
+            .fold((0, 1.0), |(known, product), trips| (known + 1, product * f64::from(trips)));
+        product * static_runs(flow.loops.depth(block) - known)
+    }
+
+    /// The instructions of one thread, by [`Function::runs`].
     pub fn static_work(&self, flow: &Flow) -> f64 {
-        let work =
-            |block: Block| self.blocks[block].len() as f64 * static_runs(flow.loops.depth(block));
-        self.cfg.blocks().map(work).sum()
+        self.cfg
+            .blocks()
+            .map(|block| self.blocks[block].len() as f64 * self.runs(flow, block))
+            .sum()
     }
 
     /// The first place at which an argument or an instruction can be read.

@@ -332,6 +332,8 @@ pub enum Op {
         loop_must_progress: bool,
         /// It is the latch of a loop that has been unrolled, or whose author said how to.
         has_fixed_unrolling: bool,
+        /// What a latch says of its loop's mean trips. It proves nothing.
+        expected_trips: Option<u32>,
     },
     Return,
     /// `va_arg`.

@@ -249,6 +249,14 @@ impl Relation {
     }
 }
 
+/// What LLVM has proved of a loop's trips.
+#[derive(Clone, Copy)]
+pub struct TripBound {
+    pub header: Block,
+    pub most: u32,
+    /// Its latch ends it after just so many, though another exit may come first.
+    pub is_exact: bool,
+}
 #[cfg(test)]
 mod tests {
     use index_vec::IndexVec;

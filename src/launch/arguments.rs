@@ -38,7 +38,6 @@ pub fn arguments(
     Ok(parts)
 }
 
-/// PTX does not say whether an integer has a sign, so it may be in either range.
 fn with_type_of(parameter: &Variable, number: Number) -> Result<Value, String> {
     let Variable { name, element, length, .. } = *parameter;
     let kind = match (element, length) {
@@ -50,6 +49,12 @@ fn with_type_of(parameter: &Variable, number: Number) -> Result<Value, String> {
         ("f64", 1) => Type::F64,
         _ => return Err(format!("the PTX has no type for {name}, so the number needs one")),
     };
+    typed(number, kind, name)
+}
+
+/// A number for a parameter of an unsigned or a floating-point type. Neither PTX nor the IR says whether an
+/// integer has a sign, so it may be in either range.
+pub fn typed(number: Number, kind: Type, name: &str) -> Result<Value, String> {
     match (number, kind.integers()) {
         (Number::Integer(integer), None) => Ok(Value::Number(kind, Number::Float(integer as f64))),
         (Number::Float(float), None) if !kind.holds(number) => {

@@ -15,7 +15,7 @@ mod tests;
 pub mod tolerance;
 mod value;
 
-pub use arguments::arguments;
+pub use arguments::{arguments, typed};
 pub use array::{Array, Contents, Fill};
 pub use contents::{Memory, element_of, encode, numbers};
 pub use session::{Error, Session};
@@ -46,7 +46,7 @@ pub struct LaunchFile {
     pub launches: Vec<Launch>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
 pub struct Launch {
     pub kernel: String,

@@ -83,6 +83,8 @@ mod ffi {
         loop_must_progress: bool,
         /// A latch's branch with any of the `llvm.loop.unroll` marks.
         has_fixed_unrolling: bool,
+        /// What a latch's branch says of its loop, or -1.
+        expected_trips: i64,
         /// The size of a load, a store, a `va_arg` or a static `alloca`.
         bytes: u64,
         /// The least alignment of the pointers of a call that fills or copies memory; that of a `va_arg`.
@@ -97,6 +99,13 @@ mod ffi {
         field_offsets: i64,
         /// Of a `switch` on up to 64 bits.
         cases: Vec<i64>,
+    }
+
+    /// As `ir::TripBound` describes it, with the header's address.
+    struct RawTripBound {
+        header: usize,
+        most: u32,
+        is_exact: bool,
     }
 
     /// Chooses among `-pass-remarks`, `-pass-remarks-missed` and `-pass-remarks-analysis`.
@@ -333,6 +342,15 @@ mod ffi {
         unsafe fn clone_loop(header: *mut BasicBlock, condition: *mut Value) -> [usize; 2];
         /// See `Edit::CloneBody`.
         unsafe fn clone_body(start: *mut Instruction, condition: *mut Value);
+        /// This and the next two take an argument or a load, and the first also a call. See `ir::Promise`.
+        unsafe fn promise_range(value: *mut Value, least: i64, greatest: i64);
+        unsafe fn promise_alignment(value: *mut Value, bytes: u32);
+        unsafe fn promise_not_null(value: *mut Value);
+        unsafe fn expect_trips(latch: *mut Instruction, trips: u32);
+        /// Of the loops whose trips LLVM can bound.
+        fn trip_bounds(function: Pin<&mut Function>) -> Vec<RawTripBound>;
+        /// See `Edit::JoinVersion`.
+        unsafe fn join_version(start: *mut Instruction, condition: *mut Value, name: &str);
         /// Whether it calls a function whose body may take its place.
         fn may_inline(instruction: &Instruction) -> bool;
         unsafe fn inline_call(call: *mut Instruction);

@@ -81,6 +81,11 @@ impl<'a> FunctionHandle<'a> {
         }
     }
 
+    pub fn set_attribute(self, place: AttributeLoc, name: &str, value: &str) {
+        let context = self.0.get_type().get_context();
+        self.0.add_attribute(place, context.create_string_attribute(name, value));
+    }
+
     pub fn string_attribute(self, name: &str) -> Option<String> {
         let attribute = self.0.get_string_attribute(AttributeLoc::Function, name)?;
         Some(attribute.get_string_value().to_string_lossy().into_owned())

@@ -18,6 +18,7 @@ use super::handle::FunctionHandle;
 use super::input::LLVM_MAJOR;
 use super::ir::{LlvmCode, whole_module};
 use super::machine;
+use crate::launch::Launch;
 use crate::options::Options;
 use crate::options::tuning::Tuning;
 use crate::passes::pipeline::{self, Element, PRINTERS};
@@ -71,12 +72,22 @@ fn foreign_llvm() -> Option<String> {
 }
 
 /// The host's command line fills these in before it runs any pass.
-static HOST_OPTIONS: Lazy<Mutex<(Options, Option<Tuning>)>> = Lazy::new(Mutex::default);
+static HOST_SETTINGS: Lazy<Mutex<HostSettings>> = Lazy::new(Mutex::default);
+
+/// The options, and the contents of the files that they name.
+#[derive(Clone, Default)]
+struct HostSettings {
+    options: Options,
+    tuning: Option<Tuning>,
+    launches: Vec<Launch>,
+}
 
 static HOST_SESSION: Lazy<Session> = Lazy::new(|| {
     start_logging();
-    let (options, tuning) = lock(&HOST_OPTIONS).clone();
-    Session::new(options, tuning)
+    let HostSettings { options, tuning, launches } = lock(&HOST_SETTINGS).clone();
+    let mut session = Session::new(options, tuning);
+    session.launches.all = launches;
+    session
 });
 
 /// Logs to standard error as `HEDDLE_LOG` asks. Later calls change nothing.
@@ -100,10 +111,12 @@ pub fn flag_specs() -> Vec<FlagSpec> {
 
 /// Returns the complaint, or nothing.
 pub fn set_host_option(name: &str, value: &str) -> String {
-    let (options, tuning) = &mut *lock(&HOST_OPTIONS);
+    let HostSettings { options, tuning, launches } = &mut *lock(&HOST_SETTINGS);
     let outcome = options.set(name, value).map_err(|error| error.to_string()).and_then(|()| {
         if name == "tuning" {
             *tuning = options.tuning.as_ref().map(|path| Tuning::read(path)).transpose()?;
+        } else if name == "launch" {
+            *launches = options.expected_launches()?;
         }
         Ok(())
     });

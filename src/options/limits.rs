@@ -53,3 +53,7 @@ pub const CALLERS_INSTRUCTIONS: usize = 1 << 14;
 pub const DIVISORS: usize = 64;
 /// The instructions that are looked at, in one function, in search of loads to issue early.
 pub const LOOKAHEAD_STEPS: usize = 1 << 20;
+/// A larger kernel is not specialised.
+pub const SPECIALISED_INSTRUCTIONS: usize = 1 << 14;
+/// The instructions of all the copies of a kernel on which facts are tried. After that, the other facts stay in the guard.
+pub const TRIED_INSTRUCTIONS: usize = 1 << 18;

@@ -1,6 +1,7 @@
 //! Every option, declared once. The hosts' `-heddle-NAME` flags, `--set NAME=VALUE`, the help text
 //! and `docs/options.md` all derive from the table in this file.
 
+pub mod guards;
 pub mod limits;
 pub mod text;
 pub mod tuning;
@@ -11,6 +12,8 @@ use std::path::PathBuf;
 use thiserror::Error;
 
 use crate::gpu::BlockShape;
+use crate::launch::{Launch, LaunchFile};
+use guards::{Guards, LoopTrips};
 use value::{Value, choice};
 
 #[derive(Debug, Error, PartialEq, Eq)]
@@ -238,6 +241,17 @@ options! {
     /// Let ptxas spill into shared memory, in a kernel with no dynamic shared memory and no calls. It needs PTX 8.7.
     spill_to_shared: bool = false,
 
+    /// Specialise the kernels for the launches in this file.
+    launch: Option<PathBuf> = None,
+    /// Give a kernel fast versions for those launches, or for what `assume` says, each behind a guard.
+    specialise: bool = true,
+    /// The facts of each version, in place of those that Heddle would choose.
+    assume: Option<Guards> = None,
+    /// The trips that a version expects of each of the kernel's loops, in the order of their headers.
+    loop_trips: Option<LoopTrips> = None,
+    /// In a version, unroll a loop wholly if it then has no more instructions than this.
+    unroll_known: u32 = 512,
+
     /// Run ADCE in the IR stage.
     adce: bool = true,
     /// Let ADCE remove branches that decide nothing live.
@@ -433,6 +447,15 @@ options! {
 }
 
 impl Options {
+    /// Those of the file that `launch` names. Its arrays are not read.
+    pub fn expected_launches(&self) -> Result<Vec<Launch>, String> {
+        let Some(path) = &self.launch else { return Ok(vec![]) };
+        let bytes = std::fs::read(path).map_err(|error| error.to_string());
+        let file = bytes.and_then(|bytes| LaunchFile::parse(&text::decode(&bytes), path));
+        let blame = |problem| format!("cannot use the launch file {}: {problem}", path.display());
+        Ok(file.map_err(blame)?.launches)
+    }
+
     /// Both stages off, which gives llc's PTX.
     pub fn stock() -> Options {
         Options { ir: false, machine: false, ..Options::default() }

@@ -1,6 +1,8 @@
 //! All that the drivers need of LLVM. `src/llvm/ir/` supplies it.
 
-use crate::ir::{Edit, Function, Names, Remark, Scope, Trial, Type, Value, VariableData};
+use crate::ir::{
+    Edit, Function, Names, Remark, Scope, Trial, TripBound, Type, Value, VariableData,
+};
 use crate::options::tuning::Identity;
 
 /// Chooses among `-pass-remarks`, `-pass-remarks-missed` and `-pass-remarks-analysis`.
@@ -30,7 +32,10 @@ pub struct Target {
 
 /// One function, as its host holds it. Values are those of its last snapshot.
 pub trait Code {
+    /// A version goes by its kernel's.
     fn name(&self) -> String;
+    /// Whether a launch file means this kernel by a name. It is an error if that could be another too.
+    fn is_named(&self, name: &str) -> Result<bool, String>;
     fn is_kernel(&self) -> bool;
     fn is_for_nvptx(&self) -> bool;
     fn is_optnone(&self) -> bool;
@@ -72,6 +77,8 @@ pub trait Code {
     fn start_trial(&mut self) -> Option<Trial>;
     /// Edits a copy, and returns its new snapshot.
     fn continue_trial(&mut self, trial: Trial, edits: &[Edit]) -> Function;
+    fn trip_bounds(&self, trial: Trial) -> Vec<TripBound>;
+    fn drop_trial(&mut self, trial: Trial);
     /// Deletes the copies.
     fn end_trials(&mut self);
 }

@@ -1,13 +1,15 @@
 //! What a pass on IR is given.
 
 use super::code::{Code, RemarkKind, Target};
-use crate::ir::{Edit, Editor, Function, Remark, Scope, Trial, Value};
+use super::launches::Launches;
+use crate::ir::{Edit, Editor, Function, Remark, Scope, Trial, TripBound, Value};
 use crate::options::Options;
 
 /// What a pass works with, besides its editor.
 pub struct Job<'a> {
     pub options: &'a Options,
     pub target: Target,
+    pub launches: &'a Launches,
     /// Whether anybody reads its remarks, so that it is worth finding out more for them.
     pub wants_remarks: bool,
     /// False at `-O0`, and under `optnone`.
@@ -116,6 +118,21 @@ impl Job<'_> {
     /// The functions of the module that call this one, directly or not. None if they are too many or too large to read.
     pub fn callers(&self) -> Option<Vec<Function>> {
         self.code.callers()
+    }
+
+    /// Whether a launch file means this kernel by a name.
+    pub fn is_named(&self, name: &str) -> Result<bool, String> {
+        self.code.is_named(name)
+    }
+
+    /// Of the loops of a copy whose trips LLVM can bound.
+    pub fn trip_bounds(&self, trial: Trial) -> Vec<TripBound> {
+        self.code.trip_bounds(trial)
+    }
+
+    /// Deletes a copy before the pass ends.
+    pub fn drop_trial(&mut self, trial: Trial) {
+        self.code.drop_trial(trial);
     }
 
     /// Makes a copy of the function. It is deleted after the pass, unless an edit adopts it.

@@ -49,6 +49,7 @@ fn run_passes(
                 && is_on(pass, &subject.options)
                 && session.may_run(pass, subject.code)
         };
+        let mut has_other_functions = false;
         match (&pass.entry, &mut unit.data) {
             (&(Entry::Early(entry) | Entry::Ir(entry) | Entry::LateIr(entry)), _) => {
                 for subject in &mut subjects {
@@ -62,21 +63,20 @@ fn run_passes(
             }
             (Entry::Module(entry), Some(data)) => {
                 let editable: Vec<bool> = subjects.iter().map(may_run).collect();
-                if editable.contains(&true) {
-                    changed |=
-                        run_pass(pass, &mut subjects, &editable, |members| entry(members, &**data));
-                }
+                has_other_functions = editable.contains(&true)
+                    && run_pass(pass, &mut subjects, &editable, |members| entry(members, &**data));
             }
             (Entry::Data(entry), Some(data)) if is_on(pass, &session.options) => {
-                let is_stale = entry(&mut **data);
-                changed |= is_stale;
-                if is_stale {
-                    drop(subjects);
-                    unit.functions = (unit.list_functions)();
-                    subjects = Subject::all(session, is_optimising, &mut unit.functions);
-                }
+                has_other_functions = entry(&mut **data);
             }
             _ => {}
+        }
+        // Such a pass may have made or deleted functions, or changed how they are called.
+        if has_other_functions {
+            changed = true;
+            drop(subjects);
+            unit.functions = (unit.list_functions)();
+            subjects = Subject::all(session, is_optimising, &mut unit.functions);
         }
     }
     changed
@@ -112,12 +112,7 @@ fn run_pass(
         }
         Err(problem) => subjects[0].session.report_failure_of(pass, subjects[0].code, &problem),
     }
-    // An edit of one function's parameters shows in the others' calls.
-    let is_stale = changed && subjects.len() > 1;
-    for subject in subjects {
-        subject.code.end_trials();
-        subject.snapshot.take_if(|_| is_stale);
-    }
+    subjects.iter_mut().for_each(|subject| subject.code.end_trials());
     changed
 }
 
@@ -182,6 +177,7 @@ impl<'a> Subject<'a> {
         Job {
             options: &self.options,
             target: self.target,
+            launches: &self.session.launches,
             wants_remarks,
             is_optimising: self.is_optimising,
             pass: pass.name,

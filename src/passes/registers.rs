@@ -136,6 +136,15 @@ impl Budget {
         self.spend_briefly(words).or(capped)
     }
 
+    /// The edits that let a second version with this forecast into a kernel. None if that might rule out a block.
+    pub fn share(&self, needed: u32) -> Option<Vec<Edit>> {
+        let needed = needed.max(self.before);
+        let is_safe = self.keeper != Keeper::Nobody || self.is_ample_for(needed);
+        is_safe.then(|| {
+            self.cap(needed).into_iter().filter(|_| std::env::var("NOCAP").is_err()).collect()
+        })
+    }
+
     /// What lets ptxas take some more registers, in a kernel that declares no limit. Left alone, it aims at full occupancy.
     pub fn offer(&self, words: u32) -> Option<Edit> {
         let fits = self.keeper == Keeper::Heddle

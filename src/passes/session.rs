@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard};
 
 use super::code::Code;
+use super::launches::Launches;
 use super::panics::lock;
 use super::pass::Pass;
 use super::replay::{Chosen, Replay};
@@ -12,15 +13,17 @@ use super::steps::Steps;
 use super::table;
 use crate::gpu::BlockHint;
 use crate::gpu::symbol::ptx_name;
+use crate::launch::Launch;
 use crate::machine::Profile;
 use crate::options::Options;
-use crate::options::tuning::{self, Settings, Tuning};
+use crate::options::tuning::{self, Tuning};
 
 pub struct Session {
     pub options: Options,
     replay: Option<Replay>,
     /// By kernel, from a launch file.
     pub hints: BTreeMap<String, BlockHint>,
+    pub launches: Launches,
     /// Absent unless somebody will read it: filling it means scheduling every region.
     pub(super) stats: Option<Mutex<Stats>>,
     /// By the name in the PTX. Absent unless somebody will read them.
@@ -39,6 +42,7 @@ impl Session {
             options,
             replay: tuning.map(Replay::new),
             hints: BTreeMap::new(),
+            launches: Launches::default(),
             stats: None,
             profiles: None,
             abandoned: Mutex::default(),
@@ -73,7 +77,11 @@ impl Session {
 
     /// From the launch file, or else from the one that the kernel was tuned with.
     pub fn hint_for(&self, code: &dyn Code) -> Option<BlockHint> {
-        self.hints.get(&code.name()).copied().or_else(|| self.chosen_for(code)?.block)
+        let is_own =
+            |launch: &&Launch| code.is_kernel() && code.is_named(&launch.kernel) == Ok(true);
+        let expected = || self.launches.all.iter().find(is_own).map(Launch::hint);
+        let given = self.hints.get(&code.name()).copied().or_else(expected);
+        given.or_else(|| self.chosen_for(code)?.block)
     }
 
     /// The options for one function, or none if it is to be left alone.
@@ -83,17 +91,19 @@ impl Session {
             return None;
         }
         let mut options = self.options.clone();
-        let settings = match self.chosen_for(code) {
-            Some(chosen) if options.optional => chosen.settings,
-            _ => Settings::new(),
-        };
+        let chosen = self.chosen_for(code).filter(|_| options.optional);
+        let is_tuned = chosen.is_some();
+        let settings = chosen.map(|chosen| chosen.settings).unwrap_or_default();
         // A tuning file cannot name the passes that are newer than it is.
         if !options.optional || tuning::is_stock(&settings) {
             for switch in table::optional_switches() {
                 options.set(&switch, "off").expect("it is a switch");
             }
         }
-        Some(tuning::apply(&settings, &options).unwrap_or(options))
+        let mut options = tuning::apply(&settings, &options).unwrap_or(options);
+        // Its options were chosen for just the versions that it names.
+        options.specialise &= !is_tuned || options.assume.is_some();
+        Some(options)
     }
 
     /// Whether a pass that is switched on may run. Ask once each time, since the host counts.

@@ -3,7 +3,8 @@
 use super::pass::{Entry, Need, Pass, Stage, Switch};
 use super::{
     adce, arithmetic, bounds, constant_tables, floats, guards, loops, pressure, read_only,
-    reassociate, requests, sched, spaces, spare_lanes, stack, threading, video, widening,
+    reassociate, requests, sched, spaces, spare_lanes, specialise, stack, threading, video,
+    widening,
 };
 use crate::options::tuning::{Settings, settings_in};
 
@@ -70,6 +71,8 @@ passes! {
     "stack-calls", Module, Optional, [stack_calls], stack::inlining::run, [];
     /// Reads a parameter or a constant table in place of its copy.
     "read-in-place", Ir, Optional, [read_in_place], stack::in_place::run, [];
+    /// Gives a kernel versions for the launches that it is known to get.
+    "specialise", Module, Optional, [specialise], specialise::run, specialise::CANDIDATES;
     /// Unrolls the loops that index a stack array, and keeps the array in registers.
     "stack-arrays", Ir, Optional, [stack_arrays], stack::arrays::run, [];
     /// Fills and copies memory with the widest accesses that its alignment allows.
@@ -110,6 +113,8 @@ passes! {
     "load-early", Ir, Optional, [load_early], loops::early::run, [];
     /// Keeps LLVM's loop strength reduction away, where indices are cheaper than pointers.
     "keep-indices", Ir, Optional, [keep_indices], loops::indexing::run, [];
+    /// Puts those versions into their kernel, each behind its guard.
+    "join-versions", Module, Required, [ir], specialise::join::run, [];
     /// Passes requests on to LLVM and to ptxas: no strength reduction, no unrolling, spills into shared memory.
     "requests", Ir, Asked, [skip_lsr, keep_rolled, spill_to_shared], requests::run, requests::CANDIDATES;
     /// Makes a load and a store of an atomic operation on the stack.

@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 
 use super::Tuner;
 use crate::emulator::{Detail, Profile, Sampling, Scrutiny, Settings};
-use crate::estimate::{Assembly, Estimator, parse};
+use crate::estimate::{Assembly, Estimate, Estimator, parse};
 use crate::launch::outputs::{Outputs, TOLERANCE_HINT};
 use crate::launch::{self, LaunchFile, Session};
 use crate::ptx::{Module, Unit};
@@ -17,14 +17,21 @@ pub enum Trouble {
     Wrong(String),
 }
 
-/// In microseconds, or why there is no estimate.
-type Time = Result<f64, String>;
+/// Of some launches, in microseconds: as they were given, and with a larger grid.
+#[derive(Clone, Copy)]
+pub struct Time {
+    pub given: f64,
+    pub larger: f64,
+}
+
+/// A kernel's launches, or why one has no estimate.
+type Times = Result<Vec<Time>, String>;
 
 struct Ran {
     profiles: Vec<Profile>,
     outputs: Outputs,
     /// Of each launch, if there was an assembly.
-    times: Vec<Time>,
+    times: Vec<Result<Time, String>>,
 }
 
 /// How the launches are run.
@@ -51,12 +58,12 @@ pub struct Emulation<'a> {
 }
 
 impl<'a> Emulation<'a> {
-    /// Also returns each kernel's time.
+    /// Also returns the times of each kernel's launches.
     pub fn of_stock(
         tuner: &'a Tuner<'a>,
         file: &'a LaunchFile,
         assembly: &Assembly,
-    ) -> Result<(Emulation<'a>, Vec<f64>), Trouble> {
+    ) -> Result<(Emulation<'a>, Vec<Vec<Time>>), Trouble> {
         let (module, count) = (assembly.module, file.launches.len());
         let sample = |index| Sampling { blocks: None, feeds_later_launch: index + 1 < count };
         let mut course = Course {
@@ -73,9 +80,9 @@ impl<'a> Emulation<'a> {
         let [sampled, all] = [|p: &Profile| p.sampled_blocks, |p: &Profile| p.blocks]
             .map(|blocks| profiles.iter().map(blocks).sum::<u64>());
         if sampled < all {
-            tuner.say(&format!("note: the emulator runs {sampled} of the {all} blocks"));
+            tuner.note(&format!("the emulator runs {sampled} of the {all} blocks"));
         }
-        let times: Result<Vec<f64>, String> = course.sum_by_kernel(&times).into_iter().collect();
+        let times: Result<Vec<_>, String> = course.by_kernel(&times).into_iter().collect();
         let times = times.map_err(Trouble::Unsupported)?;
         let has_atomics = module.instructions().any(|each| matches!(each.opcode, "atom" | "red"));
         let stock_ptx = has_atomics.then(|| module.text.into());
@@ -86,8 +93,8 @@ impl<'a> Emulation<'a> {
         Ok((Emulation { course, instructions, stock, stock_ptx, stock_in_long_turns }, times))
     }
 
-    /// The time of each kernel that has been assembled, or what is wrong with the module.
-    pub fn judge(&self, assembly: &Assembly) -> Result<Vec<Time>, String> {
+    /// The times of each kernel that has been assembled, or what is wrong with the module.
+    pub fn judge(&self, assembly: &Assembly) -> Result<Vec<Times>, String> {
         let ran = self.course.run(assembly.module, Some(assembly));
         let Ran { outputs, times, .. } =
             ran.map_err(|(Trouble::Unsupported(why) | Trouble::Wrong(why))| why)?;
@@ -96,7 +103,7 @@ impl<'a> Emulation<'a> {
             Some(difference) if !self.agrees_in_long_turns(assembly.module) => {
                 Err(format!("{difference}. If that is the order of atomics, {TOLERANCE_HINT}"))
             }
-            _ => Ok(self.course.sum_by_kernel(&times)),
+            _ => Ok(self.course.by_kernel(&times)),
         }
     }
 
@@ -126,6 +133,7 @@ impl Course<'_> {
         let before = session.memory_with_addresses();
         let (mut profiles, mut times, mut estimator) =
             (vec![], vec![], Estimator::new(self.tuner.card));
+        estimator.tries_larger_grid = true;
         for (index, launch) in self.file.launches.iter().enumerate() {
             let registers = assembly.and_then(|assembly| assembly.registers(&launch.kernel));
             let start =
@@ -141,15 +149,19 @@ impl Course<'_> {
             if let Some(assembly) = assembly {
                 let estimate = estimator.estimate(assembly, launch, &mut profile);
                 let explain = |withheld| format!("launch {index} has no estimate: {withheld}");
-                times.push(estimate.map(|estimate| estimate.microseconds).map_err(explain));
+                let time = |Estimate { microseconds: given, larger_microseconds, .. }| Time {
+                    given,
+                    larger: larger_microseconds.unwrap_or(given),
+                };
+                times.push(estimate.map(time).map_err(explain));
             }
             profiles.push(profile);
         }
         Ok(Ran { profiles, outputs: Outputs::new(session.memory(), &before), times })
     }
 
-    fn sum_by_kernel(&self, times: &[Time]) -> Vec<Time> {
-        let sum = |name| self.tuner.launches_of(name).map(|(index, _)| times[index].clone()).sum();
-        self.tuner.kernels.iter().map(|kernel| sum(&kernel.name)).collect()
+    fn by_kernel(&self, times: &[Result<Time, String>]) -> Vec<Times> {
+        let own = |name| self.tuner.launches_of(name).map(|(at, _)| times[at].clone()).collect();
+        self.tuner.kernels.iter().map(|kernel| own(&kernel.name)).collect()
     }
 }

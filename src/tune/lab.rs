@@ -10,7 +10,7 @@ use std::rc::Rc;
 
 use rayon::prelude::*;
 
-use super::emulation::{Emulation, Trouble};
+use super::emulation::{Emulation, Time, Trouble};
 use super::plan::{Choice, Plan, Sharing};
 use super::{Extent, STATIC_HINT, Tuner, Verdict};
 use crate::estimate::{Assembly, Measurement, parse};
@@ -27,10 +27,20 @@ const EMULATED_INSTRUCTIONS: u64 = 400_000_000;
 pub struct Build {
     pub measurement: Measurement,
     pub cost: f64,
+    /// By the estimate: that of each launch, and then that of all on larger grids.
+    pub times: Vec<f64>,
     /// Its bounds are those of the launches that must go on working.
     pub occupancy: Occupancy,
     /// Its code counts on the registers that it has, or a linker may.
     pub has_fixed_registers: bool,
+}
+
+impl Build {
+    fn take_times(&mut self, times: &[Time]) {
+        self.times = times.iter().map(|time| time.given).collect();
+        self.cost = self.times.iter().sum();
+        self.times.push(times.iter().map(|time| time.larger).sum());
+    }
 }
 
 /// For each kernel. None if its build was dropped, or the budget did not reach it.
@@ -94,14 +104,15 @@ impl<'a> Lab<'a> {
         let emulated = tuner.runnable().map(|file| Emulation::of_stock(tuner, file, &assembly));
         match emulated {
             Some(Ok((emulation, times))) => {
-                builds.iter_mut().zip(times).for_each(|(build, time)| build.cost = time);
+                builds.iter_mut().zip(times).for_each(|(build, times)| build.take_times(&times));
                 (self.judge, self.emulation) = (Judge::Estimate, Some(emulation));
             }
             Some(Err(Trouble::Unsupported(why) | Trouble::Wrong(why))) if has_clock => {
                 tuner.say(&format!("note: the static cost chooses what is timed, since {why}"));
             }
             Some(Err(Trouble::Unsupported(why))) => {
-                return Err(format!("no outputs can be compared, since {why}; {STATIC_HINT}"));
+                let hint = format!("no outputs can be compared, since {why}; {STATIC_HINT}");
+                return Err(if tuner.is_searching { hint } else { why });
             }
             Some(Err(Trouble::Wrong(why))) => return Err(why),
             None => {}
@@ -123,6 +134,16 @@ impl<'a> Lab<'a> {
         let usual =
             (EMULATED_INSTRUCTIONS / each.max(1)).clamp(*USUAL_BUDGET.start(), *USUAL_BUDGET.end());
         self.tuner.budget.unwrap_or(usual as usize)
+    }
+
+    /// Those that have gone to ptxas, of the kernel that has most.
+    pub fn most_builds(&self) -> usize {
+        self.memos.iter().map(|memo| memo.by_ptx.len()).max().unwrap_or(0)
+    }
+
+    /// Whether the clock decides among builds that the emulator cannot run.
+    pub fn is_blind(&self) -> bool {
+        self.has_clock && self.judge == Judge::Static
     }
 
     /// Whether whoever decides in the end knows how often loops run.
@@ -262,7 +283,7 @@ impl<'a> Lab<'a> {
         if let Some(emulation) = self.emulation.as_ref().filter(|_| !unknown.is_empty()) {
             let times = emulation.judge(assembly)?;
             for (kernel, _, build) in &mut unknown {
-                build.cost = times[*kernel].clone()?;
+                build.take_times(&times[*kernel].clone()?);
             }
         }
         for (kernel, sass, build) in unknown {
@@ -302,6 +323,7 @@ impl<'a> Lab<'a> {
                 || function.instructions().any(|each| each.opcode == "setmaxnreg");
             Some(Build {
                 cost: measurement.static_cost,
+                times: vec![],
                 measurement,
                 occupancy,
                 has_fixed_registers,

@@ -11,8 +11,10 @@ mod lab;
 mod plan;
 mod race;
 mod search;
+mod versions;
 
 pub use plan::Choice;
+pub use versions::Drafts;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -28,6 +30,7 @@ use crate::passes::Candidates;
 use card::Card;
 use lab::{Build, Lab};
 use plan::{Plan, Sharing};
+use versions::Draft;
 
 pub const STATIC_HINT: &str = "--judge static tunes without comparing them";
 
@@ -53,6 +56,9 @@ pub struct Tuner<'a> {
     pub kernels: &'a [Identity],
     pub others: &'a [Identity],
     pub launches: Option<&'a LaunchFile>,
+    pub drafts: &'a Drafts,
+    /// If not, only the drafts are judged, and little is said.
+    pub is_searching: bool,
     /// None for the best that there is.
     pub judge: Option<Judge>,
     /// How many builds of each kernel may go to ptxas, besides stock and the default.
@@ -112,6 +118,24 @@ impl Tuner<'_> {
         Ok(Outcome { tuning, judge: record.judge, card: record.card, verdicts })
     }
 
+    /// Leaves all options as they are. Also returns each kernel's time with its versions, over that without.
+    pub fn judge_versions(&self) -> Result<(Tuning, BTreeMap<String, f64>), String> {
+        let mut lab = Lab::new(self)?;
+        lab.choose_judge(false)?;
+        let (mut plan, mut shares) = (lab.plain(Choice::DEFAULT), BTreeMap::new());
+        for (at, best) in versions::choose(&mut lab, &Choice::DEFAULT).into_iter().enumerate() {
+            if let Some(((choice, build), default)) = best.zip(lab.default[at].as_ref()) {
+                plan.kernels[at] = choice;
+                shares.insert(self.kernels[at].name.clone(), build.cost / default.cost);
+            }
+        }
+        Ok((self.tuning(&plan, &lab.sharing, &lab.blank_record()), shares))
+    }
+
+    fn draft_of(&self, kernel: usize) -> Option<Draft<'_>> {
+        self.drafts.versions.get(&self.kernels[kernel].name).map(|versions| Draft(versions))
+    }
+
     /// The launches, if they say enough to be run.
     fn runnable(&self) -> Option<&LaunchFile> {
         self.launches.filter(|file| file.has_grids() && self.judge != Some(Judge::Static))
@@ -135,7 +159,12 @@ impl Tuner<'_> {
                 functions: kernel.functions.iter().map(of_function).collect(),
                 ..blank.clone()
             };
-            tuning.insert(&kernel.name, self.settings(choice), record);
+            let mut settings = self.settings(choice);
+            let trips = self.options.loop_trips.as_ref().or(self.drafts.trips.get(&kernel.name));
+            if let Some(trips) = trips.filter(|_| settings[versions::ASSUME] != "none") {
+                settings.insert(versions::LOOP_TRIPS.into(), trips.to_string());
+            }
+            tuning.insert(&kernel.name, settings, record);
         }
         tuning
     }
@@ -146,6 +175,7 @@ impl Tuner<'_> {
         let is_tuned = |name: &String| {
             stock.contains_key(name)
                 || moves.iter().any(|each| each.settings.contains_key(name))
+                || [versions::ASSUME, versions::LOOP_TRIPS].contains(&name.as_str())
                 || search::BOUNDS.contains(&name.as_str())
         };
         let current = self.options.values().into_iter().filter(|(name, _)| is_tuned(name));
@@ -160,9 +190,15 @@ impl Tuner<'_> {
         self.progress.suspend(|| eprintln!("heddle: {line}"));
     }
 
+    fn note(&self, line: &str) {
+        if self.is_searching {
+            self.say(&format!("note: {line}"));
+        }
+    }
+
     /// Names the stage of the work beside the progress bar, or on a line where there is none.
     fn announce(&self, stage: String, steps: usize) {
-        if self.progress.is_hidden() {
+        if self.progress.is_hidden() && self.is_searching {
             self.say(&format!("tuning: {stage}"));
         }
         self.progress.reset();

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::lab::{Build, Lab};
 use super::plan::{Choice, Plan};
+use super::versions::{self, Draft};
 use crate::options::tuning::{Judge, Settings, settings_in};
 
 /// The options that the search sets from what ptxas and the user have said, and one that limits them.
@@ -17,6 +18,8 @@ const SPILL_TO_SHARED: &str = "spill-to-shared";
 const FIRST_ROUND: f64 = 0.75;
 /// How many of a round's other moves are tried again on top of its best.
 const RETRIED: usize = 6;
+/// How many of a round's best are held to other launches, until one does not lose there.
+const MAX_CHECKED: usize = 3;
 /// How many occupancy steps on each side of a build's own are tried.
 const NEARBY_STEPS: usize = 2;
 
@@ -49,18 +52,29 @@ pub fn run(lab: &mut Lab) -> Found {
 
     let mut plan = Plan::all(Choice::DEFAULT, count);
     let builds = tune_shared_functions(lab, &mut plan, &moves);
+    let before = lab.most_builds();
+    let specialised = match lab.judge {
+        Judge::Static => vec![None; count],
+        _ => versions::choose(lab, &plan.shared),
+    };
     let mut climbs: Vec<Climb> = vec![];
-    for (kernel, build) in builds.into_iter().enumerate() {
-        let (choice, build) = match build {
-            Some(build) => (Choice::DEFAULT, build),
-            None => (Choice::Stock, lab.stock[kernel].clone()),
+    for (kernel, (build, specialised)) in builds.into_iter().zip(specialised).enumerate() {
+        let mut seen = match build {
+            Some(build) => vec![(Choice::DEFAULT, build)],
+            None => vec![(Choice::Stock, lab.stock[kernel].clone())],
         };
+        let draft = tuner.draft_of(kernel).filter(|_| specialised.is_some());
+        seen.extend(specialised);
+        let (choice, build) = seen[seen.len() - 1].clone();
         let first = promise(lab, kernel).into_iter().chain(register_moves(lab, kernel, &build));
-        let moves = first.chain(moves.iter().cloned()).collect();
-        climbs.push(Climb { seen: vec![(choice.clone(), build.clone())], choice, build, moves });
+        let moves =
+            first.chain(moves.iter().cloned()).chain(draft.into_iter().flat_map(Draft::doubts));
+        climbs.push(Climb { seen, choice, build, moves: moves.collect() });
     }
 
-    let mut budget = (FIRST_ROUND * lab.budget() as f64).ceil() as usize;
+    // What has been spent on versions does not count.
+    let spent = lab.most_builds() - before;
+    let mut budget = spent + (FIRST_ROUND * lab.budget() as f64).ceil() as usize;
     for round in 1.. {
         let rows = climbs.iter().map(|climb| climb.moves.len()).max().unwrap_or(0);
         if rows == 0 {
@@ -75,10 +89,15 @@ pub fn run(lab: &mut Lab) -> Found {
         for (kernel, climb) in climbs.iter_mut().enumerate() {
             climb.step(lab, kernel, results.iter().map(|row| row[kernel].clone()));
         }
-        budget = lab.budget();
+        budget = spent + lab.budget();
     }
     plan.kernels = climbs.iter().map(|climb| climb.choice.clone()).collect();
-    Found { plan, ranked: climbs.into_iter().map(Climb::ranked).collect() }
+    let mut ranked: Vec<Vec<Choice>> = climbs.into_iter().map(Climb::ranked).collect();
+    // The static cost adds a kernel's versions up, so only the clock can tell what they gain.
+    for (kernel, choices) in ranked.iter_mut().enumerate().filter(|_| lab.is_blind()) {
+        choices.splice(..0, tuner.draft_of(kernel).map(|draft| Choice::Changed(draft.settings())));
+    }
+    Found { plan, ranked }
 }
 
 impl Climb {
@@ -87,7 +106,12 @@ impl Climb {
     }
 
     /// Takes the builds of its moves, and sets out the next ones.
-    fn step(&mut self, lab: &Lab, kernel: usize, builds: impl Iterator<Item = Option<Rc<Build>>>) {
+    fn step(
+        &mut self,
+        lab: &mut Lab,
+        kernel: usize,
+        builds: impl Iterator<Item = Option<Rc<Build>>>,
+    ) {
         let mut new: Vec<(Settings, Rc<Build>)> = vec![];
         for (more, build) in std::mem::take(&mut self.moves).into_iter().zip(builds) {
             let Some(build) = build else { continue };
@@ -97,9 +121,14 @@ impl Climb {
             }
         }
         new.sort_by(|a, b| a.1.cost.total_cmp(&b.1.cost));
-        let mut new = new.into_iter();
         let bar = self.build.cost * (1.0 - least_gain(lab.judge));
-        let Some((best, build)) = new.next().filter(|(_, build)| build.cost < bar) else { return };
+        let mut gaining = new.iter().take_while(|(_, build)| build.cost < bar).take(MAX_CHECKED);
+        let holds_up = |(more, build): &(Settings, Rc<Build>)| {
+            versions::holds_up(lab, kernel, &self.choice.with(more), build)
+        };
+        let Some(winner) = gaining.position(holds_up) else { return };
+        let mut new = new.into_iter().skip(winner);
+        let (best, build) = new.next().expect("it has been found");
         let others = new.map(|(more, _)| more).filter(|more| !more.contains_key(BOUNDS[0]));
         self.moves = register_moves(lab, kernel, &build);
         self.moves.extend(others.take(RETRIED));

@@ -18,7 +18,7 @@ use super::snapshot::Objects;
 use super::vocabulary::{self};
 use crate::gpu::{BlockShape, Level};
 use crate::graph::Block;
-use crate::ir::{Edit, Jump, Mechanism, Sweep, Trial, Value};
+use crate::ir::{Edit, Jump, Mechanism, Promise, Sweep, Trial, Value};
 use crate::llvm::bridge;
 use crate::llvm::handle::FunctionHandle;
 
@@ -167,9 +167,27 @@ impl Applier<'_> {
                     let shape = format!("{x},{y},{z}");
                     self.add_attribute(AttributeLoc::Function, "nvvm.reqntid", &shape)
                 }
-                Edit::SkipStrengthReduction => {
-                    self.add_attribute(AttributeLoc::Function, "heddle-skip-lsr", "")
+                Edit::SkipStrengthReduction(true) => {
+                    self.add_attribute(AttributeLoc::Function, Edit::SKIPS_LSR, "")
                 }
+                Edit::SkipStrengthReduction(false) => {
+                    self.function.0.remove_string_attribute(AttributeLoc::Function, Edit::SKIPS_LSR)
+                }
+                Edit::ExpectTrips(latch, trips) => bridge::expect_trips(self.values[latch].cast(), trips),
+                Edit::Promise(value, promise) => {
+                    let value = self.values[value].cast();
+                    match promise {
+                        Promise::Range(least, most) => bridge::promise_range(value, least, most),
+                        Promise::Aligned(bytes) => bridge::promise_alignment(value, bytes),
+                        Promise::NotNull => bridge::promise_not_null(value),
+                    }
+                }
+                // The owner of the copies sees to that.
+                Edit::KeepVersion { .. } => {}
+                Edit::JoinVersion { ref name, start, condition } => {
+                    bridge::join_version(self.values[start].cast(), self.operand(condition).cast(), name)
+                }
+                Edit::Discard => self.function.0.delete(),
                 Edit::KeepRolled(latch) => bridge::keep_rolled(self.values[latch].cast()),
                 Edit::KeepInPlace(index) => {
                     self.add_attribute(AttributeLoc::Param(index as u32), "nvvm.grid_constant", "")
@@ -220,17 +238,15 @@ impl Applier<'_> {
                     Mechanism::Simplify => c"sccp,instsimplify",
                     Mechanism::Share => c"early-cse",
                     Mechanism::Sroa => c"sroa<preserve-cfg>",
+                    Mechanism::Propagate => Box::leak(std::ffi::CString::new(std::env::var("P").unwrap_or("sccp,instsimplify,correlated-propagation,simplifycfg<no-speculate-blocks>,early-cse,infer-alignment,adce".into())).unwrap().into_boxed_c_str()),
+                    Mechanism::PreviewAddresses => c"separate-const-offset-from-gep,slsr,early-cse,load-store-vectorizer,dce",
                 }),
             }
         }
     }
 
     fn add_attribute(&self, place: AttributeLoc, name: &str, value: &str) {
-        let function = self.function.0;
-        function.add_attribute(
-            place,
-            function.get_type().get_context().create_string_attribute(name, value),
-        );
+        self.function.set_attribute(place, name, value);
     }
 
     unsafe fn erase_doomed(&mut self) {

@@ -22,9 +22,10 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMValueRef;
 
 use super::handle::{FunctionHandle, is_nvptx};
-use super::{bridge, kernels};
+use super::{bridge, demangled, kernels};
 use crate::gpu::{Space, ptx_versions_in, sm_number};
-use crate::ir::{Edit, Function, Names, Remark, Scope, Trial, Value};
+use crate::ir::{Edit, Function, Names, Remark, Scope, Trial, TripBound, Value};
+use crate::launch::resolve_kernel;
 use crate::options::limits;
 use crate::options::tuning::Identity;
 use crate::passes::{Code, RemarkKind, Target};
@@ -32,6 +33,7 @@ use snapshot::Objects;
 
 /// What llc compiles for when nothing says.
 const DEFAULT_SM: u32 = 75;
+const LIVE: &str = "the copy is still there";
 
 /// A function, or a copy of it, with the objects of its last snapshot.
 struct Body<'a> {
@@ -52,7 +54,8 @@ pub struct LlvmCode<'a> {
     body: Body<'a>,
     /// Where code is being generated.
     target: Option<&'a bridge::TargetMachine>,
-    trials: Vec<Body<'a>>,
+    /// None once one has been dropped, or kept as a version.
+    trials: Vec<Option<Body<'a>>>,
 }
 
 impl<'a> LlvmCode<'a> {
@@ -82,36 +85,57 @@ impl<'a> LlvmCode<'a> {
         unsafe { LLVMIsAInstruction(self.object(value)).cast::<bridge::Instruction>().as_ref() }
     }
 
+    fn trial(&self, trial: Trial) -> &Body<'a> {
+        self.trials[trial.0].as_ref().expect(LIVE)
+    }
+
+    /// Leaves a copy in the module.
+    fn keep_version(&mut self, trial: Trial, guard: &str) {
+        let (version, kernel) = (self.trials[trial.0].take().expect(LIVE).handle, self.name());
+        version.0.as_global_value().set_name(&format!("{kernel}.fast"));
+        version.set_attribute(AttributeLoc::Function, Edit::KERNEL, &kernel);
+        version.set_attribute(AttributeLoc::Function, Edit::GUARD, guard);
+    }
+
     /// Edits a copy, or else the function itself.
     fn edit(&mut self, trial: Option<Trial>, edits: &[Edit]) {
-        let body = trial.map_or(&mut self.body, |trial| &mut self.trials[trial.0]);
+        let body = trial.map_or(&mut self.body, |trial| self.trials[trial.0].as_mut().expect(LIVE));
         let (handle, objects) =
             (body.handle, body.objects.take().expect("edits follow a snapshot"));
         let target = self.target.map_or(std::ptr::null(), std::ptr::from_ref);
         // SAFETY: the objects are dropped at each edit, so they are current. The drivers check edits.
         unsafe {
-            apply::apply(handle, &objects, edits, target, &|trial| {
-                self.trials[trial.0].handle.raw()
-            })
+            apply::apply(handle, &objects, edits, target, &|trial| self.trial(trial).handle.raw())
         }
     }
 
     /// A copy of a copy, or else of the function itself.
     fn copy(&mut self, trial: Option<Trial>) -> Option<Trial> {
-        let source = trial.map_or(self.body.handle, |trial| self.trials[trial.0].handle);
+        let source = trial.map_or(self.body.handle, |trial| self.trial(trial).handle);
         // SAFETY: the source is live, and so is the copy until `end_trials`.
         let copy =
             unsafe { bridge::copy_function(Pin::new_unchecked(&mut *source.raw())).as_ref() }?;
         let mut body = Body { handle: FunctionHandle::new(copy), objects: None };
         body.snapshot();
-        self.trials.push(body);
+        self.trials.push(Some(body));
         Some(Trial(self.trials.len() - 1))
     }
 }
 
 impl Code for LlvmCode<'_> {
     fn name(&self) -> String {
-        self.body.handle.name()
+        self.attribute(Edit::KERNEL).unwrap_or_else(|| self.body.handle.name())
+    }
+
+    fn is_named(&self, name: &str) -> Result<bool, String> {
+        if resolve_kernel(name, &[&self.name()], demangled).is_err() {
+            return Ok(false);
+        }
+        let kernels =
+            self.body.handle.definitions_of_module().into_iter().filter(|it| it.is_kernel());
+        let symbols: Vec<String> = kernels.map(FunctionHandle::name).collect();
+        let symbols: Vec<&str> = symbols.iter().map(String::as_str).collect();
+        Ok(resolve_kernel(name, &symbols, demangled)? == self.name())
     }
 
     fn is_kernel(&self) -> bool {
@@ -298,9 +322,17 @@ impl Code for LlvmCode<'_> {
 
     fn apply(&mut self, edits: &[Edit]) {
         self.edit(None, edits);
+        for edit in edits {
+            if let Edit::KeepVersion { trial, guard } = edit {
+                self.keep_version(*trial, guard);
+            }
+        }
     }
 
     fn verify_on_copy(&mut self, edits: &[Edit]) -> Result<(), String> {
+        if let [Edit::Discard] = edits {
+            return Ok(());
+        }
         // Adopting would use the trial up, so a copy of it stands in, and takes the edits that follow.
         let adopted = edits.iter().enumerate().find_map(|(index, edit)| match *edit {
             Edit::Adopt(trial) => Some((Some(trial), &edits[index + 1..])),
@@ -309,12 +341,9 @@ impl Code for LlvmCode<'_> {
         let (source, edits) = adopted.unwrap_or((None, edits));
         let Some(copy) = self.copy(source) else { return Ok(()) };
         self.edit(Some(copy), edits);
-        let problem = bridge::verify_function(self.trials[copy.0].handle.for_shim());
+        let problem = bridge::verify_function(self.trial(copy).handle.for_shim());
         // While it lives, its variables are in use.
-        if let Some(body) = self.trials.pop() {
-            // SAFETY: nothing refers to a copy.
-            unsafe { body.handle.0.delete() };
-        }
+        self.drop_trial(copy);
         if problem.is_empty() { Ok(()) } else { Err(super::input::abridge(&problem)) }
     }
 
@@ -324,14 +353,34 @@ impl Code for LlvmCode<'_> {
 
     fn continue_trial(&mut self, trial: Trial, edits: &[Edit]) -> Function {
         self.edit(Some(trial), edits);
-        let snapshot = self.trials[trial.0].snapshot();
+        let snapshot = self.trials[trial.0].as_mut().expect(LIVE).snapshot();
         Function { name: self.name(), ..snapshot }
     }
 
-    fn end_trials(&mut self) {
-        for body in self.trials.drain(..) {
+    fn trip_bounds(&self, trial: Trial) -> Vec<TripBound> {
+        let Body { handle, objects } = self.trial(trial);
+        let blocks = &objects.as_ref().expect("questions follow a snapshot").blocks;
+        // SAFETY: the copy is live, and LLVM only reads it.
+        let bounds = bridge::trip_bounds(unsafe { Pin::new_unchecked(&mut *handle.raw()) });
+        let numbered = |bridge::RawTripBound { header, most, is_exact }| {
+            Some(TripBound {
+                header: blocks.position(|&it| it as usize == header)?,
+                most,
+                is_exact,
+            })
+        };
+        bounds.into_iter().filter_map(numbered).collect()
+    }
+
+    fn drop_trial(&mut self, trial: Trial) {
+        if let Some(body) = self.trials[trial.0].take() {
             // SAFETY: nothing refers to a copy.
             unsafe { body.handle.0.delete() };
         }
+    }
+
+    fn end_trials(&mut self) {
+        (0..self.trials.len()).for_each(|index| self.drop_trial(Trial(index)));
+        self.trials.clear();
     }
 }

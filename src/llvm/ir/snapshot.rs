@@ -332,6 +332,7 @@ impl Reader<'_> {
                     cases: facts.cases,
                     loop_must_progress: facts.loop_must_progress,
                     has_fixed_unrolling: facts.has_fixed_unrolling,
+                    expected_trips: facts.expected_trips.try_into().ok(),
                 },
                 LLVMRet => Op::Return,
                 _ => Op::Other,

@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reciprocal::{Reciprocal, signed_result};
-use crate::gpu::static_runs;
 use crate::graph::{Block, Dfs, Flow, Loop};
 use crate::ir::{Binary, Builder, Editor, Function, Op, Type, Value, strides_by_grid};
 use crate::options::limits;
@@ -108,8 +107,7 @@ impl Division {
     }
 
     fn saved(&self, function: &Function, flow: &Flow) -> f64 {
-        SAVED[usize::from(function[self.at].ty == Type::LONG)]
-            * static_runs(flow.loops.depth(self.block))
+        SAVED[usize::from(function[self.at].ty == Type::LONG)] * function.runs(flow, self.block)
     }
 
     /// Before the outermost loop that does not change its divisor, if that pays.

@@ -7,6 +7,7 @@ pub mod division;
 mod dot;
 mod mirrors;
 mod modulo;
+pub mod powers;
 mod reciprocal;
 pub mod twins;
 pub mod vector_sums;

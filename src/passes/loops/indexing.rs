@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 use super::polynomial::Polynomial;
 use super::survey::{Body, Survey};
-use crate::gpu::{Level, Space, static_runs};
+use crate::gpu::{Level, Space};
 use crate::ir::divergence::{Analysis, Assumptions};
 use crate::ir::{Binary, Edit, Editor, Op, Place, Type, Value};
 use crate::passes::ir_job::Job;
@@ -49,7 +49,7 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
             None,
             "kept the loops' indices, where LLVM would step a pointer for each array",
         );
-        editor.edit(Edit::SkipStrengthReduction);
+        editor.edit(Edit::SkipStrengthReduction(true));
     }
 }
 
@@ -80,7 +80,7 @@ fn cost_of_pointers(survey: &Survey, body: &Body, varies: &dyn Fn(Value) -> bool
             };
         }
     }
-    Some(cost * static_runs(loops[body.id].depth))
+    Some(cost * function.runs(&survey.flow, body.header()))
 }
 
 fn is_multiplied(survey: &Survey, body: &Body, pointer: Value) -> bool {

@@ -30,6 +30,6 @@ pub mod short;
 mod slice;
 mod streams;
 pub mod strided;
-mod survey;
+pub(super) mod survey;
 mod trip;
 pub mod versioning;

@@ -82,9 +82,7 @@ impl<'a> Survey<'a> {
 
     /// None if the function has no loop.
     pub fn of_loops(function: &'a Function) -> Option<Survey<'a>> {
-        let cfg = &function.cfg;
-        let goes_back = |block: Block| cfg.successors(block).iter().any(|&next| next <= block);
-        cfg.blocks().any(goes_back).then(|| Survey::new(function))
+        function.has_loop().then(|| Survey::new(function))
     }
 
     /// The later loops come first, so that what is made for one is in place before an earlier one, whose

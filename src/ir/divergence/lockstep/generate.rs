@@ -70,6 +70,7 @@ pub fn program(seed: u64) -> Program {
                 cases: vec![],
                 loop_must_progress: false,
                 has_fixed_unrolling: false,
+                expected_trips: None,
             }
         };
         builder.push(op, Type::Void, &condition);

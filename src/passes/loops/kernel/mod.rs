@@ -13,7 +13,7 @@ mod powers;
 mod unwrapped;
 
 use super::survey::Survey;
-use crate::gpu::{Level, static_runs};
+use crate::gpu::Level;
 use crate::ir::{Edit, Editor, Mechanism, Op, Value};
 use crate::passes::ir_job::Job;
 use crate::passes::registers::Budget;
@@ -40,7 +40,7 @@ trait Fact {
     fn apply(&self, entry: &mut Entry, editor: &mut Editor);
 }
 
-/// In instructions of one thread, with each loop making the static cost's number of trips.
+/// In instructions of one thread, by how often each is expected to run.
 #[derive(Clone, Copy)]
 struct Worth {
     /// That it holds. Each is a guess.
@@ -107,9 +107,9 @@ fn choose<'a>(facts: &[&'a dyn Fact], least: f64) -> Option<Vec<&'a dyn Fact>> {
     (gain(&best) >= least).then_some(best)
 }
 
-/// How often an instruction runs, by the static cost.
+/// How often an instruction may be expected to run.
 fn runs(survey: &Survey, at: Value) -> f64 {
-    survey.function[at].block.map_or(0.0, |block| static_runs(survey.flow.loops.depth(block)))
+    survey.function[at].block.map_or(0.0, |block| survey.function.runs(&survey.flow, block))
 }
 
 fn is_slot(op: &Op) -> bool {

@@ -1,0 +1,161 @@
+//! Chooses the facts that are worth a test, and the launches that share a version.
+//!
+//! It starts from all that holds, and tries a copy without each fact in turn, the strongest first. One whose
+//! loss costs no more than its test goes. So a size that is only divided by is just asked to be a power of two,
+//! and a seed or a step counter is asked nothing.
+
+use std::collections::BTreeSet;
+
+use super::known::{Known, common_claims};
+use super::quantities::fits;
+use super::unroll::knob;
+use super::version::{Claims, Copy};
+use super::{cost, counting};
+use crate::ir::{Edit, Function, Trial};
+use crate::options::guards::{Claim, Fact, Guard, Quantity};
+use crate::options::limits;
+use crate::passes::ir_job::Job;
+use crate::passes::launches::Version;
+
+const MAX_VERSIONS: usize = 3;
+/// The instructions that test a fact, and those that every guard has.
+const TEST: f64 = 1.0;
+const BRANCH: f64 = 2.0;
+/// The share of a version's work that a fact must save, since each is a way for a launch to miss it.
+const LEAST_SHARE: f64 = 0.005;
+/// The share of the work that a version must save: of the general code's, or of that of a version for more launches.
+const LEAST_GAIN: f64 = 0.02;
+const LEAST_FURTHER_GAIN: f64 = 0.05;
+
+pub struct Chooser<'a, 'job> {
+    function: &'a Function,
+    job: &'a mut Job<'job>,
+    /// What each copy is told of its loops.
+    expectations: Vec<Edit>,
+    general: f64,
+    /// The instructions that may still be copied. After that, facts stay untried.
+    allowance: usize,
+}
+
+impl<'a, 'job> Chooser<'a, 'job> {
+    /// None if the kernel cannot be copied.
+    pub fn new(
+        function: &'a Function,
+        job: &'a mut Job<'job>,
+        launches: &[Known],
+    ) -> Option<Chooser<'a, 'job>> {
+        let options = job.options;
+        let claims = |quantity| match &options.assume {
+            Some(guards) => fitting(function, &guards.0[0]).claims_of(quantity),
+            None => common_claims(function, &[&launches[0]], quantity),
+        };
+        let expectations = counting::expectations(function, job, &claims);
+        let general = cost::of(Copy::new(job, &expectations, &|_| vec![])?, job);
+        let allowance = limits::TRIED_INSTRUCTIONS;
+        Some(Chooser { function, job, expectations, general, allowance })
+    }
+
+    fn copy(&mut self, claims: Claims) -> Copy {
+        let mut copy = Copy::new(self.job, &self.expectations, claims).expect("it has been copied");
+        copy.unroll(self.job, claims);
+        self.allowance = self.allowance.saturating_sub(copy.function.instruction_count());
+        copy
+    }
+
+    pub fn make(&mut self, guard: &Guard) -> Trial {
+        self.copy(&|quantity| guard.claims_of(quantity)).trial
+    }
+
+    /// With that of the guard.
+    fn work(&mut self, guard: &Guard) -> f64 {
+        let copy = self.copy(&|quantity| guard.claims_of(quantity));
+        cost::of(copy, self.job) + BRANCH + TEST * tested(guard).0.len() as f64
+    }
+
+    /// For a guard that the user or a tuning file has chosen.
+    pub fn given(&mut self, guard: &Guard) -> Option<Version> {
+        let guard = Some(fitting(self.function, guard)).filter(|guard| !guard.0.is_empty())?;
+        Some(Version { work: self.work(&guard) / self.general, strongest: guard.clone(), guard })
+    }
+
+    /// Versions for groups of launches come before the one for all.
+    pub fn choose(&mut self, launches: &[Known]) -> Vec<Version> {
+        let all: Vec<&Known> = launches.iter().collect();
+        let shared = self.for_launches(&all);
+        let bar = shared.as_ref().map_or(1.0, |version| version.work) * (1.0 - LEAST_FURTHER_GAIN);
+        let groups = self.groups(&all);
+        let own = groups.iter().filter_map(|group| self.for_launches(group));
+        let mut versions: Vec<Version> = own.filter(|version| version.work < bar).collect();
+        if groups.is_empty() || versions.len() < groups.len() {
+            versions.extend(shared);
+        }
+        versions
+    }
+
+    /// The launches that agree on the facts that matter to the first. Nothing, unless that makes a few groups.
+    fn groups<'k>(&mut self, all: &[&'k Known]) -> Vec<Vec<&'k Known>> {
+        let (mut rest, mut groups) = (all.to_vec(), vec![]);
+        while all.len() > 1 && !rest.is_empty() && groups.len() < MAX_VERSIONS {
+            let guard = self.for_launches(&rest[..1]).map(|it| it.guard).unwrap_or_default();
+            let (group, others): (Vec<_>, Vec<_>) = rest.iter().partition(|launch| {
+                guard.0.iter().all(|&fact| launch.bears_out(self.function, fact))
+            });
+            groups.push(group);
+            rest = others;
+        }
+        if rest.is_empty() && groups.len() > 1 { groups } else { vec![] }
+    }
+
+    fn for_launches(&mut self, launches: &[&Known]) -> Option<Version> {
+        let function = self.function;
+        let copy = self.copy(&|quantity| common_claims(function, launches, quantity));
+        let facts = copy.read.iter().flat_map(|(&quantity, claims)| {
+            claims.iter().map(move |&claim| Fact { quantity, claim })
+        });
+        let mut guard = Guard(facts.collect());
+        self.job.drop_trial(copy.trial);
+        let mut work = self.work(&guard);
+        // A size is more likely to change than a block is, and arguments may stand in for it.
+        let quantities: BTreeSet<Quantity> = guard.0.iter().map(|fact| fact.quantity).collect();
+        let (grids, others): (Vec<_>, Vec<_>) =
+            quantities.into_iter().partition(|it| matches!(it, Quantity::Grid(_)));
+        let order = [grids, others].concat();
+        let mut drop_if_cheap = |guard: &mut Guard, share: f64, goes: &dyn Fn(&Fact) -> bool| {
+            let weaker = Guard(guard.0.iter().filter(|fact| !goes(fact)).copied().collect());
+            let tried = (self.allowance > 0 && weaker != *guard).then(|| self.work(&weaker));
+            if let Some(more) = tried.filter(|&more| more <= work * (1.0 + share)) {
+                (*guard, work) = (weaker, more);
+            }
+        };
+        for &quantity in &order {
+            drop_if_cheap(&mut guard, 0.0, &|fact| fact.quantity == quantity);
+        }
+        let strongest = tested(&guard);
+        let share = knob("SHARE", LEAST_SHARE);
+        for &quantity in &order {
+            drop_if_cheap(&mut guard, share, &|fact| fact.quantity == quantity);
+            for claim in guard.claims_of(quantity) {
+                let fact = Fact { quantity, claim };
+                if tested(&guard).0.contains(&fact) {
+                    drop_if_cheap(&mut guard, share, &|other| *other == fact);
+                }
+            }
+        }
+        let version = Version { guard: tested(&guard), work: work / self.general, strongest };
+        Some(version)
+            .filter(|it| !it.guard.0.is_empty() && it.work <= 1.0 - knob("GAIN", LEAST_GAIN))
+    }
+}
+
+fn fitting(function: &Function, guard: &Guard) -> Guard {
+    Guard(guard.0.iter().copied().filter(|&fact| fits(function, fact)).collect())
+}
+
+/// Without the facts that a value implies.
+fn tested(guard: &Guard) -> Guard {
+    let is_value = |fact: &Fact| matches!(fact.claim, Claim::Equals(_));
+    let is_implied = |fact: &Fact| {
+        !is_value(fact) && guard.0.iter().any(|it| it.quantity == fact.quantity && is_value(it))
+    };
+    Guard(guard.0.iter().copied().filter(|fact| !is_implied(fact)).collect())
+}

@@ -1,0 +1,84 @@
+//! Puts each version into its kernel, behind its guard.
+//!
+//! They then share what belongs to a function: its limit on registers, and whether LLVM steps its pointers.
+
+use super::quantities::read;
+use crate::ir::{Binary, Builder, Edit, Editor, Function, Op, Relation, Value};
+use crate::options::guards::{Claim, Fact, Guard};
+use crate::passes::code::Data;
+use crate::passes::ir_job::Member;
+use crate::passes::registers::{Budget, forecast};
+
+struct Waiting<'a> {
+    kernel: String,
+    function: &'a Function,
+    guard: Guard,
+    skips_lsr: bool,
+}
+
+pub fn run(members: &mut [Member], _: &dyn Data) {
+    let mut waiting = vec![];
+    for Member { editor, job, .. } in members.iter_mut() {
+        let (Some(kernel), Some(guard)) = (job.attribute(Edit::KERNEL), job.attribute(Edit::GUARD))
+        else {
+            continue;
+        };
+        let guard = guard.parse().expect("Heddle has written it");
+        let skips_lsr = job.attribute(Edit::SKIPS_LSR).is_some();
+        waiting.push(Waiting { kernel, function: editor.function, guard, skips_lsr });
+        editor.step("Joined", None, "moved the version into its kernel");
+        editor.edit(Edit::Discard);
+    }
+    for Member { editor, job, .. } in members.iter_mut() {
+        let function = editor.function;
+        let own: Vec<&Waiting> = waiting.iter().filter(|it| it.kernel == function.name).collect();
+        let Some(first) = own.first() else { continue };
+        let budget = Budget::of(function, job);
+        let need = |version: &Function| match version.bounds.max_registers {
+            Some(cap) if function.bounds.max_registers.is_none() => cap,
+            _ => forecast(version),
+        };
+        let caps: Option<Vec<_>> = own.iter().map(|it| budget.share(need(it.function))).collect();
+        let Some(caps) = caps else {
+            let message = format!("the kernel loses its versions, since {}", budget.shortage());
+            job.missed("Registers", None, message);
+            continue;
+        };
+        editor.step("Joined", None, format!("put versions behind their guards: {}", own.len()));
+        editor.edits(caps.concat());
+        if first.function.has_loop() {
+            editor.edit(Edit::SkipStrengthReduction(first.skips_lsr));
+        }
+        join(editor, &own);
+    }
+}
+
+fn join(editor: &mut Editor, versions: &[&Waiting]) {
+    let function = editor.function;
+    let mut entry = function.instructions(crate::graph::Cfg::ENTRY);
+    let start = entry.find(|&at| !matches!(function[at].op, Op::Alloca(_))).expect("it has an end");
+    for Waiting { function: version, guard, .. } in versions {
+        let code = &mut editor.before(start);
+        let tests: Vec<Value> = guard.0.iter().map(|&fact| test(code, function, fact)).collect();
+        let condition = tests.into_iter().reduce(|a, b| code.binary(Binary::And, a, b));
+        let condition = condition.expect("a guard has a fact");
+        editor.edit(Edit::JoinVersion { name: version.name.clone(), start, condition });
+    }
+}
+
+fn test(code: &mut Builder, function: &Function, Fact { quantity, claim }: Fact) -> Value {
+    let number = read(code, function, quantity);
+    let (signed, none) = (true, Relation::Equal);
+    match claim {
+        Claim::Equals(value) => code.compare_with(Relation::Equal, number, value),
+        Claim::AtMost(most) => code.compare_with(Relation::LessOrEqual { signed }, number, most),
+        Claim::AtLeast(least) => {
+            code.compare_with(Relation::GreaterOrEqual { signed }, number, least)
+        }
+        Claim::MultipleOf(factor) => {
+            let stray = code.binary_with(Binary::And, number, i64::from(factor) - 1);
+            code.compare_with(none, stray, 0)
+        }
+        Claim::PowerOfTwo => crate::passes::arithmetic::powers::is_power(code, number),
+    }
+}

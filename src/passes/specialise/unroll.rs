@@ -1,0 +1,60 @@
+//! Chooses the loops of a version that are unrolled wholly, now that their trips are known.
+
+use rustc_hash::FxHashMap;
+
+use crate::graph::{Block, Loop};
+use crate::ir::{Function, TripBound};
+use crate::passes::ir_job::Job;
+use crate::passes::loops::survey::Survey;
+
+/// Where a loop may leave earlier, each copy keeps its test, and few are worth having.
+const MAX_UNCERTAIN_TRIPS: u32 = 4;
+/// A version may grow by so many loops of the greatest size.
+const LOOPS: usize = 4;
+
+/// The instructions that unrolling may add to a version.
+pub fn room(job: &Job) -> usize {
+    LOOPS * job.options.unroll_known as usize
+}
+
+/// The headers, inner ones first, with their trips. The function may come to have `most` instructions.
+pub fn choose(
+    function: &Function,
+    bounds: &[TripBound],
+    job: &Job,
+    most: usize,
+) -> Vec<(Block, u32)> {
+    let Some(survey) = Survey::of_loops(function) else { return vec![] };
+    let (loops, mut chosen) = (&survey.flow.loops, vec![]);
+    let mut room = most.saturating_sub(function.instruction_count());
+    // What each loop has gained by those inside it. None if one of them stays a loop.
+    let mut added: FxHashMap<Loop, Option<usize>> = FxHashMap::default();
+    for id in loops.ids() {
+        added.extend(loops.around(loops[id].header).nth(1).map(|parent| (parent, Some(0))));
+    }
+    for body in survey.bodies() {
+        let inner = added.get(&body.id).copied().unwrap_or(Some(0));
+        let size = survey.instructions(&body.blocks).count() + inner.unwrap_or(0);
+        let trips = bounds.iter().find(|bound| bound.header == body.header()).filter(|bound| {
+            let copies = bound.most as usize;
+            let may_pay = inner.is_some()
+                && (bound.is_exact || bound.most <= knob("UNC", MAX_UNCERTAIN_TRIPS))
+                && function.expected_trips(&survey.flow, body.id) != Some(0)
+                && !survey.is_rolled_by_author(&body.blocks);
+            let fits =
+                size * copies <= job.options.unroll_known as usize && size * (copies - 1) <= room;
+            copies == 1 || may_pay && fits
+        });
+        let growth = trips.map(|bound| size * (bound.most as usize - 1));
+        room -= growth.unwrap_or(0);
+        chosen.extend(trips.map(|bound| (body.header(), bound.most)));
+        if let Some(parent) = loops.around(body.header()).nth(1) {
+            let sum = added.entry(parent).or_default();
+            *sum = (|| Some((*sum)? + inner? + growth?))();
+        }
+    }
+    chosen
+}
+pub fn knob<T: std::str::FromStr>(n: &str, d: T) -> T {
+    std::env::var(n).ok().and_then(|x| x.parse().ok()).unwrap_or(d)
+}
