@@ -19,7 +19,7 @@ use crate::passes::launches::Version;
 
 const MAX_VERSIONS: usize = 3;
 /// The instructions that test a fact, and those that every guard has.
-const TEST: f64 = 1.0;
+const TEST: f64 = 2.0;
 const BRANCH: f64 = 2.0;
 /// The share of a version's work that a fact must save, since each is a way for a launch to miss it.
 const LEAST_SHARE: f64 = 0.005;

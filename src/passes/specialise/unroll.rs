@@ -3,12 +3,13 @@
 use rustc_hash::FxHashMap;
 
 use crate::graph::{Block, Loop};
-use crate::ir::{Function, TripBound};
+use crate::ir::{Function, Op, TripBound};
 use crate::passes::ir_job::Job;
-use crate::passes::loops::survey::Survey;
+use crate::passes::loops::survey::{Body, Survey};
 
 /// Where a loop may leave earlier, each copy keeps its test, and few are worth having.
 const MAX_UNCERTAIN_TRIPS: u32 = 4;
+const MAX_REMAINDER: u32 = 7;
 /// A version may grow by so many loops of the greatest size.
 const LOOPS: usize = 4;
 
@@ -40,7 +41,8 @@ pub fn choose(
             let may_pay = inner.is_some()
                 && (bound.is_exact || bound.most <= knob("UNC", MAX_UNCERTAIN_TRIPS))
                 && function.expected_trips(&survey.flow, body.id) != Some(0)
-                && !survey.is_rolled_by_author(&body.blocks);
+                && (!survey.is_rolled_by_author(&body.blocks)
+                    || is_remainder(function, &body, bound));
             let fits =
                 size * copies <= job.options.unroll_known as usize && size * (copies - 1) <= room;
             copies == 1 || may_pay && fits
@@ -54,6 +56,12 @@ pub fn choose(
         }
     }
     chosen
+}
+
+/// LLVM forbids unrolling the remainder of a loop that it has unrolled, as an author would, but gives it no other mark.
+fn is_remainder(function: &Function, body: &Body, bound: &TripBound) -> bool {
+    let latch = &function[function.terminator(body.latch)];
+    bound.most <= MAX_REMAINDER && matches!(latch.op, Op::Branch { loop_must_progress: false, .. })
 }
 pub fn knob<T: std::str::FromStr>(n: &str, d: T) -> T {
     std::env::var(n).ok().and_then(|x| x.parse().ok()).unwrap_or(d)
