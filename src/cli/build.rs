@@ -9,7 +9,7 @@ use super::libdevice::Libdevice;
 use super::product::{self, Product};
 use super::target::{Target, TargetArguments};
 use super::{Failure, files, unsupported};
-use crate::launch::Launch;
+use crate::launch::Outline;
 use crate::llvm::{self, Context, Module, Output};
 use crate::options::Options;
 use crate::options::tuning::{Identity, Tuning};
@@ -107,7 +107,7 @@ pub struct Builder<'a> {
     pub tuning: Option<Tuning>,
     pub launches: Option<Launches>,
     /// Those that kernels are specialised for, and whether they are the ones above.
-    expected: Vec<Launch>,
+    expected: Outline,
     expects_own: bool,
     only_function: Option<String>,
     /// For the stage that comes before anything is inlined.
@@ -158,7 +158,7 @@ impl<'a> Builder<'a> {
             arguments,
             input,
             launches: None,
-            expected: vec![],
+            expected: Outline::default(),
             expects_own: options.launch == arguments.launch,
             // With both stages off the PTX is llc's, and llc links nothing.
             libdevice: Libdevice::new(
@@ -183,7 +183,7 @@ impl<'a> Builder<'a> {
             builder.launches = Some(Launches::read(path, &kernels)?);
         }
         builder.expected = match builder.expected_launches() {
-            Some(launches) => launches.file.launches.clone(),
+            Some(launches) => launches.file.outline(),
             None => options.expected_launches().map_err(Failure::Input)?,
         };
         Ok(builder)
@@ -200,7 +200,7 @@ impl<'a> Builder<'a> {
         for launch in self.launches.iter().flat_map(|launches| &launches.file.launches) {
             session.hints.entry(launch.kernel.clone()).or_insert(launch.hint());
         }
-        session.launches.all = self.expected.clone();
+        session.launches.outline = self.expected.clone();
         session
     }
 

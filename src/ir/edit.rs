@@ -252,6 +252,8 @@ pub enum Mechanism {
     Sroa,
     /// Carries constants and ranges through the code, folds the branches that they decide, and finds the alignments.
     Propagate,
+    /// Takes out of loops what they do not change, but speculates nothing.
+    Hoist,
     /// Shares and merges addresses as the back end will. That is only right after the guards, so the code is just for counting.
     PreviewAddresses,
 }

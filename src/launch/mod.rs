@@ -28,6 +28,7 @@ use serde::Deserialize;
 
 use crate::gpu::symbol::ptx_name;
 use crate::gpu::{BlockHint, Extent};
+use contents::Source;
 
 const FORMAT: u64 = 1;
 /// Of a block: in all, and along z.
@@ -57,6 +58,14 @@ pub struct Launch {
     pub shared_bytes: u32,
     #[serde(default)]
     pub arguments: Vec<Value>,
+}
+
+/// What a compiler takes from a launch file.
+#[derive(Clone, Default)]
+pub struct Outline {
+    pub launches: Vec<Launch>,
+    /// Of the arrays whose size can be found out.
+    pub array_bytes: BTreeMap<String, u64>,
 }
 
 impl Launch {
@@ -127,6 +136,16 @@ impl LaunchFile {
             }
         }
         Ok(())
+    }
+
+    pub fn outline(&self) -> Outline {
+        let size = |(name, array): (&String, &Array)| {
+            Some((name.clone(), Source::open(name, array, self.seed).ok()?.header.data_bytes))
+        };
+        Outline {
+            launches: self.launches.clone(),
+            array_bytes: self.arrays.iter().filter_map(size).collect(),
+        }
     }
 
     /// Whether it says enough to run its kernels. One that is partly so gets a message when it runs.

@@ -18,7 +18,7 @@ use super::handle::FunctionHandle;
 use super::input::LLVM_MAJOR;
 use super::ir::{LlvmCode, whole_module};
 use super::machine;
-use crate::launch::Launch;
+use crate::launch::Outline;
 use crate::options::Options;
 use crate::options::tuning::Tuning;
 use crate::passes::pipeline::{self, Element, PRINTERS};
@@ -79,14 +79,14 @@ static HOST_SETTINGS: Lazy<Mutex<HostSettings>> = Lazy::new(Mutex::default);
 struct HostSettings {
     options: Options,
     tuning: Option<Tuning>,
-    launches: Vec<Launch>,
+    launches: Outline,
 }
 
 static HOST_SESSION: Lazy<Session> = Lazy::new(|| {
     start_logging();
     let HostSettings { options, tuning, launches } = lock(&HOST_SETTINGS).clone();
     let mut session = Session::new(options, tuning);
-    session.launches.all = launches;
+    session.launches.outline = launches;
     session
 });
 

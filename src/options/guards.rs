@@ -34,6 +34,9 @@ pub enum Claim {
     /// Of a power of two. For a pointer that is its alignment.
     MultipleOf(u32),
     AtLeast(i64),
+    /// Of a pointer: so many bytes from there on overlap none that the guard calls written.
+    Read(u64),
+    Written(u64),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +58,7 @@ pub struct Guards(pub Vec<Guard>);
 pub struct LoopTrips(pub Vec<u32>);
 
 impl Claim {
+    /// One about arrays takes other pointers to refute.
     pub fn holds_of(self, number: i64) -> bool {
         match self {
             Claim::Equals(value) => number == value,
@@ -62,6 +66,7 @@ impl Claim {
             Claim::PowerOfTwo => number > 0 && number.count_ones() == 1,
             Claim::MultipleOf(factor) => number % i64::from(factor) == 0,
             Claim::AtLeast(least) => number >= least,
+            Claim::Read(_) | Claim::Written(_) => true,
         }
     }
 }
@@ -69,6 +74,29 @@ impl Claim {
 impl Guard {
     pub fn claims_of(&self, quantity: Quantity) -> Vec<Claim> {
         self.0.iter().filter(|fact| fact.quantity == quantity).map(|fact| fact.claim).collect()
+    }
+
+    /// Each array that is read with each other that is written, as a pointer and its bytes.
+    pub fn pairs_apart(&self) -> impl Iterator<Item = [(Quantity, u64); 2]> {
+        let pairs = self.0.iter().flat_map(|a| self.0.iter().map(move |b| (a, b)));
+        pairs.filter_map(|(a, b)| match (a.claim, b.claim) {
+            (Claim::Read(read), Claim::Written(written)) if a.quantity != b.quantity => {
+                Some([(a.quantity, read), (b.quantity, written)])
+            }
+            _ => None,
+        })
+    }
+
+    /// Without the facts that a value implies, and those on arrays that nothing is compared with.
+    pub fn tested(&self) -> Guard {
+        let has_value =
+            |quantity| self.claims_of(quantity).iter().any(|it| matches!(it, Claim::Equals(_)));
+        let is_needed = |fact: &&Fact| match fact.claim {
+            Claim::Equals(_) => true,
+            Claim::Read(_) | Claim::Written(_) => self.pairs_apart().next().is_some(),
+            _ => !has_value(fact.quantity),
+        };
+        Guard(self.0.iter().filter(is_needed).copied().collect())
     }
 }
 
@@ -130,6 +158,8 @@ impl fmt::Display for Fact {
             Claim::PowerOfTwo => write!(out, "=2^n"),
             Claim::MultipleOf(factor) => write!(out, "={factor}n"),
             Claim::AtLeast(least) => write!(out, ">={least}"),
+            Claim::Read(bytes) => write!(out, "=read:{bytes}"),
+            Claim::Written(bytes) => write!(out, "=written:{bytes}"),
         }
     }
 }
@@ -143,10 +173,14 @@ impl FromStr for Fact {
             (Some(name), _) => (name, Claim::AtMost(number(right)?)),
             (_, Some(name)) => (name, Claim::AtLeast(number(right)?)),
             _ if right == "2^n" => (left, Claim::PowerOfTwo),
-            _ => match right.strip_suffix('n').map(number::<u32>).transpose()? {
-                Some(factor) if factor.is_power_of_two() => (left, Claim::MultipleOf(factor)),
-                Some(_) => return Err(()),
-                None => (left, Claim::Equals(number(right)?)),
+            _ => match (right.split_once(':'), right.strip_suffix('n')) {
+                (Some(("read", bytes)), _) => (left, Claim::Read(number(bytes)?)),
+                (Some(("written", bytes)), _) => (left, Claim::Written(number(bytes)?)),
+                (_, Some(factor)) => match number::<u32>(factor)? {
+                    factor if factor.is_power_of_two() => (left, Claim::MultipleOf(factor)),
+                    _ => return Err(()),
+                },
+                _ => (left, Claim::Equals(number(right)?)),
             },
         };
         Ok(Fact { quantity: name.parse()?, claim })
@@ -225,7 +259,7 @@ mod tests {
 
     #[test]
     fn every_kind_of_fact_is_read_as_it_is_written() {
-        let text = "arg2=-100,arg3=16n,arg4=2^n,arg0+8:4>=1/block.x<=256,grid.z=1,shared=0";
+        let text = "arg2=-100,arg3=16n,arg4=2^n,arg0+8:4>=1/block.x<=256,grid.z=1,shared=0/arg0=read:8,arg1=written:4";
         assert_eq!(Guards::parse(text).unwrap().show(), text);
         for wrong in ["", "arg2", "arg2=3n", "arg=1", "block.w=1", "arg0+8:3=1", "arg1=1,"] {
             assert_eq!(Guards::parse(wrong), None, "{wrong}");

@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use thiserror::Error;
 
 use crate::gpu::BlockShape;
-use crate::launch::{Launch, LaunchFile};
+use crate::launch::{LaunchFile, Outline};
 use guards::{Guards, LoopTrips};
 use value::{Value, choice};
 
@@ -250,7 +250,7 @@ options! {
     /// The trips that a version expects of each of the kernel's loops, in the order of their headers.
     loop_trips: Option<LoopTrips> = None,
     /// In a version, unroll a loop wholly if it then has no more instructions than this.
-    unroll_known: u32 = 512,
+    unroll_known: u32 = 1024,
 
     /// Run ADCE in the IR stage.
     adce: bool = true,
@@ -447,13 +447,14 @@ options! {
 }
 
 impl Options {
-    /// Those of the file that `launch` names. Its arrays are not read.
-    pub fn expected_launches(&self) -> Result<Vec<Launch>, String> {
-        let Some(path) = &self.launch else { return Ok(vec![]) };
+    /// Those of the file that `launch` names.
+    pub fn expected_launches(&self) -> Result<Outline, String> {
+        let Some(path) = &self.launch else { return Ok(Outline::default()) };
+        let folder = path.parent().unwrap_or(path);
         let bytes = std::fs::read(path).map_err(|error| error.to_string());
-        let file = bytes.and_then(|bytes| LaunchFile::parse(&text::decode(&bytes), path));
+        let file = bytes.and_then(|bytes| LaunchFile::parse(&text::decode(&bytes), folder));
         let blame = |problem| format!("cannot use the launch file {}: {problem}", path.display());
-        Ok(file.map_err(blame)?.launches)
+        Ok(file.map_err(blame)?.outline())
     }
 
     /// Both stages off, which gives llc's PTX.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 
 use super::panics::lock;
-use crate::launch::Launch;
+use crate::launch::Outline;
 use crate::options::guards::{Guard, LoopTrips};
 
 /// The register of the marks that count loops. See [`Launches::is_counting`].
@@ -13,8 +13,8 @@ pub const COUNTER: &str = "heddle_count";
 /// Maps are by a kernel's name in the PTX.
 #[derive(Default)]
 pub struct Launches {
-    /// Those of the launch file. Some may be of another module's kernels.
-    pub all: Vec<Launch>,
+    /// Some of its launches may be of another module's kernels.
+    pub outline: Outline,
     /// The build is only for the emulator to count trips with. In place of getting a version, a kernel moves 2n
     /// to [`COUNTER`] as it enters its loop n, and 2n + 1 in each trip.
     pub is_counting: bool,

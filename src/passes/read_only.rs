@@ -84,9 +84,9 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
 pub fn global_writes(
     function: &Function,
     spaces: &IndexVec<Value, Space>,
-) -> Option<Vec<MemoryAccess>> {
-    let writes = effects(function)?.writes.into_iter().map(|(_, write)| write);
-    Some(writes.filter(|write| spaces[write.pointer].overlaps(Space::Global)).collect())
+) -> Option<Vec<(Value, MemoryAccess)>> {
+    let writes = effects(function)?.writes.into_iter();
+    Some(writes.filter(|(_, write)| spaces[write.pointer].overlaps(Space::Global)).collect())
 }
 
 /// None if it may write anywhere, or may come to see what another kernel or the host has written.

@@ -79,7 +79,7 @@ impl Session {
     pub fn hint_for(&self, code: &dyn Code) -> Option<BlockHint> {
         let is_own =
             |launch: &&Launch| code.is_kernel() && code.is_named(&launch.kernel) == Ok(true);
-        let expected = || self.launches.all.iter().find(is_own).map(Launch::hint);
+        let expected = || self.launches.outline.launches.iter().find(is_own).map(Launch::hint);
         let given = self.hints.get(&code.name()).copied().or_else(expected);
         given.or_else(|| self.chosen_for(code)?.block)
     }

@@ -22,6 +22,11 @@ use crate::ir::{Edit, Jump, Mechanism, Promise, Sweep, Trial, Value};
 use crate::llvm::bridge;
 use crate::llvm::handle::FunctionHandle;
 
+/// `instcombine` is left out: it gains nothing here, and it rewrites floating point and undoes guards.
+const PROPAGATION: &CStr =
+    c"sccp,instsimplify,correlated-propagation,simplifycfg<no-speculate-blocks>,\
+    early-cse,infer-alignment,adce";
+
 /// `target` may be null. `trial` gives the copy that is to be adopted.
 ///
 /// # Safety
@@ -173,7 +178,9 @@ impl Applier<'_> {
                 Edit::SkipStrengthReduction(false) => {
                     self.function.0.remove_string_attribute(AttributeLoc::Function, Edit::SKIPS_LSR)
                 }
-                Edit::ExpectTrips(latch, trips) => bridge::expect_trips(self.values[latch].cast(), trips),
+                Edit::ExpectTrips(latch, trips) => {
+                    bridge::expect_trips(self.values[latch].cast(), trips)
+                }
                 Edit::Promise(value, promise) => {
                     let value = self.values[value].cast();
                     match promise {
@@ -184,9 +191,11 @@ impl Applier<'_> {
                 }
                 // The owner of the copies sees to that.
                 Edit::KeepVersion { .. } => {}
-                Edit::JoinVersion { ref name, start, condition } => {
-                    bridge::join_version(self.values[start].cast(), self.operand(condition).cast(), name)
-                }
+                Edit::JoinVersion { ref name, start, condition } => bridge::join_version(
+                    self.values[start].cast(),
+                    self.operand(condition).cast(),
+                    name,
+                ),
                 Edit::Discard => self.function.0.delete(),
                 Edit::KeepRolled(latch) => bridge::keep_rolled(self.values[latch].cast()),
                 Edit::KeepInPlace(index) => {
@@ -238,8 +247,11 @@ impl Applier<'_> {
                     Mechanism::Simplify => c"sccp,instsimplify",
                     Mechanism::Share => c"early-cse",
                     Mechanism::Sroa => c"sroa<preserve-cfg>",
-                    Mechanism::Propagate => Box::leak(std::ffi::CString::new(std::env::var("P").unwrap_or("sccp,instsimplify,correlated-propagation,simplifycfg<no-speculate-blocks>,early-cse,infer-alignment,adce".into())).unwrap().into_boxed_c_str()),
-                    Mechanism::PreviewAddresses => c"separate-const-offset-from-gep,slsr,early-cse,load-store-vectorizer,dce",
+                    Mechanism::Propagate => PROPAGATION,
+                    Mechanism::Hoist => c"loop-mssa(licm<no-allowspeculation>)",
+                    Mechanism::PreviewAddresses => {
+                        c"separate-const-offset-from-gep,slsr,early-cse,load-store-vectorizer,dce"
+                    }
                 }),
             }
         }

@@ -6,16 +6,19 @@
 
 use std::collections::BTreeSet;
 
-use super::known::{Known, common_claims};
+use super::arrays::Footprint;
+use super::assume::Claims;
+use super::known::{Known, common_claims, facts_on_arrays};
 use super::quantities::fits;
 use super::unroll::knob;
-use super::version::{Claims, Copy};
+use super::version::Copy;
 use super::{cost, counting};
 use crate::ir::{Edit, Function, Trial};
-use crate::options::guards::{Claim, Fact, Guard, Quantity};
+use crate::options::guards::{Fact, Guard, Quantity};
 use crate::options::limits;
 use crate::passes::ir_job::Job;
 use crate::passes::launches::Version;
+use crate::passes::registers::{Budget, forecast};
 
 const MAX_VERSIONS: usize = 3;
 /// The instructions that test a fact, and those that every guard has.
@@ -33,6 +36,8 @@ pub struct Chooser<'a, 'job> {
     /// What each copy is told of its loops.
     expectations: Vec<Edit>,
     general: f64,
+    /// With more, a version would spill where the general code does not.
+    registers: u32,
     /// The instructions that may still be copied. After that, facts stay untried.
     allowance: usize,
 }
@@ -50,31 +55,35 @@ impl<'a, 'job> Chooser<'a, 'job> {
             None => common_claims(function, &[&launches[0]], quantity),
         };
         let expectations = counting::expectations(function, job, &claims);
-        let general = cost::of(Copy::new(job, &expectations, &|_| vec![])?, job);
+        let registers = Budget::of(function, job).registers.max(forecast(function));
+        let general = cost::of(Copy::new(job, &expectations, &|_| vec![])?, job, registers);
         let allowance = limits::TRIED_INSTRUCTIONS;
-        Some(Chooser { function, job, expectations, general, allowance })
+        Some(Chooser { function, job, expectations, general, registers, allowance })
     }
 
-    fn copy(&mut self, claims: Claims) -> Copy {
+    fn copy(&mut self, claims: Claims) -> (Copy, Option<Footprint>) {
         let mut copy = Copy::new(self.job, &self.expectations, claims).expect("it has been copied");
-        copy.unroll(self.job, claims);
+        let footprint = copy.finish(self.job, claims);
         self.allowance = self.allowance.saturating_sub(copy.function.instruction_count());
-        copy
+        (copy, footprint)
     }
 
     pub fn make(&mut self, guard: &Guard) -> Trial {
-        self.copy(&|quantity| guard.claims_of(quantity)).trial
+        self.copy(&|quantity| guard.claims_of(quantity)).0.trial
     }
 
     /// With that of the guard.
     fn work(&mut self, guard: &Guard) -> f64 {
-        let copy = self.copy(&|quantity| guard.claims_of(quantity));
-        cost::of(copy, self.job) + BRANCH + TEST * tested(guard).0.len() as f64
+        let guard = guard.tested();
+        let (copy, _) = self.copy(&|quantity| guard.claims_of(quantity));
+        let tests = guard.0.len() + guard.pairs_apart().count();
+        cost::of(copy, self.job, self.registers) + BRANCH + TEST * tests as f64
     }
 
     /// For a guard that the user or a tuning file has chosen.
     pub fn given(&mut self, guard: &Guard) -> Option<Version> {
-        let guard = Some(fitting(self.function, guard)).filter(|guard| !guard.0.is_empty())?;
+        let guard =
+            Some(fitting(self.function, guard).tested()).filter(|guard| !guard.0.is_empty())?;
         Some(Version { work: self.work(&guard) / self.general, strongest: guard.clone(), guard })
     }
 
@@ -108,12 +117,18 @@ impl<'a, 'job> Chooser<'a, 'job> {
 
     fn for_launches(&mut self, launches: &[&Known]) -> Option<Version> {
         let function = self.function;
-        let copy = self.copy(&|quantity| common_claims(function, launches, quantity));
+        let (copy, footprint) = self.copy(&|quantity| common_claims(function, launches, quantity));
         let facts = copy.read.iter().flat_map(|(&quantity, claims)| {
             claims.iter().map(move |&claim| Fact { quantity, claim })
         });
         let mut guard = Guard(facts.collect());
         self.job.drop_trial(copy.trial);
+        let sizes = &self.job.launches.outline.array_bytes;
+        guard.0.extend(facts_on_arrays(
+            launches,
+            sizes,
+            &footprint.map(|it| it.facts()).unwrap_or_default(),
+        ));
         let mut work = self.work(&guard);
         // A size is more likely to change than a block is, and arguments may stand in for it.
         let quantities: BTreeSet<Quantity> = guard.0.iter().map(|fact| fact.quantity).collect();
@@ -130,18 +145,18 @@ impl<'a, 'job> Chooser<'a, 'job> {
         for &quantity in &order {
             drop_if_cheap(&mut guard, 0.0, &|fact| fact.quantity == quantity);
         }
-        let strongest = tested(&guard);
+        let strongest = guard.tested();
         let share = knob("SHARE", LEAST_SHARE);
         for &quantity in &order {
             drop_if_cheap(&mut guard, share, &|fact| fact.quantity == quantity);
             for claim in guard.claims_of(quantity) {
                 let fact = Fact { quantity, claim };
-                if tested(&guard).0.contains(&fact) {
+                if guard.tested().0.contains(&fact) {
                     drop_if_cheap(&mut guard, share, &|other| *other == fact);
                 }
             }
         }
-        let version = Version { guard: tested(&guard), work: work / self.general, strongest };
+        let version = Version { guard: guard.tested(), work: work / self.general, strongest };
         Some(version)
             .filter(|it| !it.guard.0.is_empty() && it.work <= 1.0 - knob("GAIN", LEAST_GAIN))
     }
@@ -149,13 +164,4 @@ impl<'a, 'job> Chooser<'a, 'job> {
 
 fn fitting(function: &Function, guard: &Guard) -> Guard {
     Guard(guard.0.iter().copied().filter(|&fact| fits(function, fact)).collect())
-}
-
-/// Without the facts that a value implies.
-fn tested(guard: &Guard) -> Guard {
-    let is_value = |fact: &Fact| matches!(fact.claim, Claim::Equals(_));
-    let is_implied = |fact: &Fact| {
-        !is_value(fact) && guard.0.iter().any(|it| it.quantity == fact.quantity && is_value(it))
-    };
-    Guard(guard.0.iter().copied().filter(|fact| !is_implied(fact)).collect())
 }

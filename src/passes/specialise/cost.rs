@@ -1,11 +1,14 @@
 //! The work of one thread of a copy, in about as many machine instructions.
 //!
-//! It only has to tell which facts matter. Both sides of a branch count, and no wait does.
+//! It only has to tell which facts matter. Both sides of a branch count, and of the waits only those behind stores.
 
 use super::version::Copy;
-use crate::graph::Flow;
+use crate::gpu::Space;
+use crate::graph::Block;
 use crate::ir::{Binary, Edit, Effect, Function, Mechanism, Op, Type, Value};
 use crate::passes::ir_job::Job;
+use crate::passes::loops::survey::Survey;
+use crate::passes::registers::forecast;
 
 /// A division by a variable, and by a constant that is no power of two; of 32 bits, and of 64.
 const DIVISION: [[f64; 2]; 2] = [[20.0, 60.0], [4.0, 12.0]];
@@ -14,33 +17,45 @@ const ACCESS: f64 = 4.0;
 const BRANCH: f64 = 2.0;
 /// For what is done once for a warp, beside its other work, or becomes part of its user.
 const SLIGHT: f64 = 0.25;
+/// A load that may not be issued before a store has been.
+const WAIT: f64 = 12.0;
+/// The share by which the work grows for each register that is spilled. A guess.
+const SPILL: f64 = 0.01;
 
-/// It uses the copy up.
-pub fn of(mut copy: Copy, job: &mut Job) -> f64 {
+/// It uses the copy up. It may have so many registers.
+pub fn of(mut copy: Copy, job: &mut Job, registers: u32) -> f64 {
+    let spilled = forecast(&copy.function).saturating_sub(registers);
     copy.edit(job, &[Edit::Run(Mechanism::PreviewAddresses)]);
     job.drop_trial(copy.trial);
-    let function = &copy.function;
-    let flow = Flow::compute(&function.cfg);
-    let mut is_uniform = function.map(true);
-    let mut work = 0.0;
-    for block in flow.dfs.reverse_postorder() {
-        let runs = function.runs(&flow, block);
+    let (function, survey) = (&copy.function, Survey::new(&copy.function));
+    let (mut is_uniform, mut work) = (function.map(true), 0.0);
+    for block in survey.flow.dfs.reverse_postorder() {
+        let mut own = WAIT * waits(&survey, block) as f64;
         for at in function.instructions(block) {
             let data = &function[at];
             is_uniform[at] = match data.op {
                 Op::Phi(_) | Op::Call(_) | Op::Compute(_) => false,
-                Op::Load(_) => is_field(function, at),
+                Op::Load(_) => survey.is_parameter(at),
                 _ => data.operands.iter().all(|&operand| is_uniform[operand]),
             };
-            work += runs * weight(function, at, is_uniform[at]);
+            own += weight(function, at, is_uniform[at]);
         }
+        work += function.runs(&survey.flow, block) * own;
     }
-    work
+    work * (1.0 + SPILL * f64::from(spilled))
 }
 
-fn is_field(function: &Function, load: Value) -> bool {
-    let place = crate::ir::Place::of(function, function[load].operands[0]);
-    place.terms.is_empty() && function.layouts.get(place.base.index()).is_some_and(Option::is_some)
+/// How often a load of a block has to stay behind the store before it.
+fn waits(survey: &Survey, block: Block) -> usize {
+    let (mut store, mut waits) = (None, 0);
+    for touch in survey.function.instructions(block).filter_map(|at| survey.touch(at)) {
+        if touch.is_store && touch.space.overlaps(Space::Global) {
+            store = Some(touch);
+        } else if touch.is_slow_load() {
+            waits += store.take_if(|store| survey.may_conflict(store, &touch)).iter().count();
+        }
+    }
+    waits
 }
 
 fn weight(function: &Function, at: Value, is_uniform: bool) -> f64 {

@@ -1,6 +1,7 @@
 //! How often a kernel's loops run: as the emulator counted, or as far as the launch's constants show.
 
-use super::version::{Claims, Copy};
+use super::assume::Claims;
+use super::version::Copy;
 use crate::gpu::symbol::ptx_name;
 use crate::graph::{Flow, Loop};
 use crate::ir::{Edit, Editor, Function, Op, Recipe, Type};

@@ -3,8 +3,10 @@
 //! They then share what belongs to a function: its limit on registers, and whether LLVM steps its pointers.
 
 use super::quantities::read;
+use crate::graph::Cfg;
 use crate::ir::{Binary, Builder, Edit, Editor, Function, Op, Relation, Value};
-use crate::options::guards::{Claim, Fact, Guard};
+use crate::options::guards::{Claim, Fact, Guard, Quantity};
+use crate::passes::arithmetic::powers::is_power;
 use crate::passes::code::Data;
 use crate::passes::ir_job::Member;
 use crate::passes::registers::{Budget, forecast};
@@ -55,21 +57,23 @@ pub fn run(members: &mut [Member], _: &dyn Data) {
 
 fn join(editor: &mut Editor, versions: &[&Waiting]) {
     let function = editor.function;
-    let mut entry = function.instructions(crate::graph::Cfg::ENTRY);
+    let mut entry = function.instructions(Cfg::ENTRY);
     let start = entry.find(|&at| !matches!(function[at].op, Op::Alloca(_))).expect("it has an end");
     for Waiting { function: version, guard, .. } in versions {
         let code = &mut editor.before(start);
-        let tests: Vec<Value> = guard.0.iter().map(|&fact| test(code, function, fact)).collect();
+        let mut tests: Vec<Value> =
+            guard.0.iter().filter_map(|&fact| test(code, function, fact)).collect();
+        tests.extend(guard.pairs_apart().map(|pair| are_apart(code, function, pair)));
         let condition = tests.into_iter().reduce(|a, b| code.binary(Binary::And, a, b));
         let condition = condition.expect("a guard has a fact");
         editor.edit(Edit::JoinVersion { name: version.name.clone(), start, condition });
     }
 }
 
-fn test(code: &mut Builder, function: &Function, Fact { quantity, claim }: Fact) -> Value {
-    let number = read(code, function, quantity);
-    let (signed, none) = (true, Relation::Equal);
-    match claim {
+/// None for a fact about arrays.
+fn test(code: &mut Builder, function: &Function, Fact { quantity, claim }: Fact) -> Option<Value> {
+    let (number, signed) = (read(code, function, quantity), true);
+    Some(match claim {
         Claim::Equals(value) => code.compare_with(Relation::Equal, number, value),
         Claim::AtMost(most) => code.compare_with(Relation::LessOrEqual { signed }, number, most),
         Claim::AtLeast(least) => {
@@ -77,8 +81,18 @@ fn test(code: &mut Builder, function: &Function, Fact { quantity, claim }: Fact)
         }
         Claim::MultipleOf(factor) => {
             let stray = code.binary_with(Binary::And, number, i64::from(factor) - 1);
-            code.compare_with(none, stray, 0)
+            code.compare_with(Relation::Equal, stray, 0)
         }
-        Claim::PowerOfTwo => crate::passes::arithmetic::powers::is_power(code, number),
-    }
+        Claim::PowerOfTwo => is_power(code, number),
+        Claim::Read(_) | Claim::Written(_) => return None,
+    })
+}
+
+/// They overlap if the first's last byte is less than both their sizes, less one, past the second's start.
+fn are_apart(code: &mut Builder, function: &Function, pair: [(Quantity, u64); 2]) -> Value {
+    let [(a, a_bytes), (b, b_bytes)] =
+        pair.map(|(it, bytes)| (read(code, function, it), bytes as i64));
+    let last = code.binary_with(Binary::Add, a, a_bytes - 1);
+    let distance = code.binary(Binary::Sub, last, b);
+    code.compare_with(Relation::GreaterOrEqual { signed: false }, distance, a_bytes + b_bytes - 1)
 }

@@ -1,5 +1,7 @@
 //! What launches say of the quantities that a kernel reads.
 
+use std::collections::BTreeMap;
+
 use super::quantities::{fits, sign_extended, width};
 use crate::ir::{Function, Op, Passing, Type, Value};
 use crate::launch::{self, Launch, Number, encode};
@@ -22,18 +24,18 @@ pub struct Known {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Content {
+enum Content<'a> {
     Number(i64),
     /// So many bytes into an array, which may lie anywhere.
-    Address(i64),
+    Address(&'a str, i64),
 }
 
-impl Content {
+impl Content<'_> {
     /// For an address, one with the same alignment.
     fn example(self) -> i64 {
         match self {
             Content::Number(number) => number,
-            Content::Address(offset) => ARRAY_ALIGNMENT + offset.rem_euclid(ARRAY_ALIGNMENT),
+            Content::Address(_, offset) => ARRAY_ALIGNMENT + offset.rem_euclid(ARRAY_ALIGNMENT),
         }
     }
 }
@@ -42,7 +44,7 @@ impl Known {
     /// Each different launch once. An error starts with a field of the launch file.
     pub fn of_launches(function: &Function, job: &Job) -> Result<Vec<Known>, String> {
         let mut all = vec![];
-        for (index, launch) in job.launches.all.iter().enumerate() {
+        for (index, launch) in job.launches.outline.launches.iter().enumerate() {
             let blame = |problem| format!("launches[{index}].{problem}");
             if job.is_named(&launch.kernel).map_err(|it| blame(format!("kernel: {it}")))? {
                 let known = Known::new(function, launch).map_err(blame)?;
@@ -71,12 +73,14 @@ impl Known {
     pub fn bears_out(&self, function: &Function, Fact { quantity, claim }: Fact) -> bool {
         let content = width(function, quantity).and_then(|bits| self.content(quantity, bits));
         content.is_some_and(|content| match (content, claim) {
-            (Content::Address(_), Claim::Equals(_) | Claim::AtMost(_) | Claim::PowerOfTwo) => false,
+            (Content::Address(..), Claim::Equals(_) | Claim::AtMost(_) | Claim::PowerOfTwo) => {
+                false
+            }
             _ => claim.holds_of(content.example()),
         })
     }
 
-    fn content(&self, quantity: Quantity, bits: u32) -> Option<Content> {
+    fn content(&self, quantity: Quantity, bits: u32) -> Option<Content<'_>> {
         let (argument, offset) = match quantity {
             Quantity::Block(axis) => return Some(Content::Number(self.block[axis].into())),
             Quantity::Grid(axis) => return Some(Content::Number(self.grid?[axis].into())),
@@ -90,8 +94,8 @@ impl Known {
         };
         for (start, member) in argument.layout().0.into_iter().filter(overlaps) {
             match *member {
-                launch::Value::Address { offset, .. } if (start..start + 8) == bytes => {
-                    return Some(Content::Address(offset));
+                launch::Value::Address { ref array, offset } if (start..start + 8) == bytes => {
+                    return Some(Content::Address(array, offset));
                 }
                 // Knowing a float saves nothing, since the arithmetic must stay as it is.
                 launch::Value::Number(kind, _) if !kind.is_float() => {}
@@ -132,6 +136,34 @@ pub fn common_claims(function: &Function, launches: &[&Known], quantity: Quantit
         examples.iter().all(|&it| claim.holds_of(it)) && fits(function, Fact { quantity, claim })
     });
     claims
+}
+
+/// Those that hold in each launch, of the facts that say what a version reads and writes. Past an array's end another may well begin.
+pub fn facts_on_arrays(
+    launches: &[&Known],
+    sizes: &BTreeMap<String, u64>,
+    facts: &[Fact],
+) -> Vec<Fact> {
+    let span = |launch: &Known, fact: &Fact| {
+        let (Claim::Read(bytes) | Claim::Written(bytes)) = fact.claim else { return None };
+        let Content::Address(array, offset) = launch.content(fact.quantity, 64)? else {
+            return None;
+        };
+        let start = u64::try_from(offset).ok()?;
+        (start + bytes <= *sizes.get(array)?).then(|| (array.to_owned(), start..start + bytes))
+    };
+    let (writes, mut reads): (Vec<Fact>, Vec<Fact>) =
+        facts.iter().partition(|fact| matches!(fact.claim, Claim::Written(_)));
+    let are_apart = |launch, read: &Fact, write: &Fact| {
+        let both = span(launch, read).zip(span(launch, write));
+        both.is_some_and(|((a, from), (b, to))| {
+            a != b || from.end <= to.start || to.end <= from.start
+        })
+    };
+    reads.retain(|read| {
+        launches.iter().all(|launch| writes.iter().all(|it| are_apart(launch, read, it)))
+    });
+    [writes, reads].concat()
 }
 
 /// An argument, if it suits its parameter. A `"number"` gets that one's type.

@@ -10,12 +10,15 @@
 //! | [`known`] | what the launches say of each quantity |
 //! | [`choose`] | which of that is worth testing, and which launches share a version |
 //! | [`cost`] | the work of a copy |
-//! | [`version`] | makes a copy for some facts, with [`unroll`] |
+//! | [`version`] | makes a copy for some facts, with [`assume`], [`unroll`] and [`arrays`] |
 //! | [`counting`] | how often loops run |
 
+mod arrays;
+mod assume;
 mod choose;
 mod cost;
 mod counting;
+mod intervals;
 pub mod join;
 mod known;
 mod quantities;

@@ -26,10 +26,10 @@ pub enum Reading {
 }
 
 pub fn read_by(function: &Function, value: Value) -> Option<(Quantity, Reading)> {
-    let bits = bits_of(function[value].ty)?;
+    bits_of(function[value].ty)?;
     let quantity = match function[value].op {
         Op::Argument(Passing::Direct) => Quantity::Argument(value.index()),
-        Op::Load(access) if !access.is_ordered && u64::from(bits) == 8 * access.bytes => {
+        Op::Load(access) if !access.is_ordered && function[value].ty != Type::BOOL => {
             let Place { base, constant, terms } = Place::of(function, function[value].operands[0]);
             let is_field = function[base].op == Op::Argument(Passing::ReadOnlyCopy);
             let (argument, bytes) = (base.index(), access.bytes as u8);
@@ -56,7 +56,8 @@ pub fn read_by(function: &Function, value: Value) -> Option<(Quantity, Reading)>
 
 fn bits_of(ty: Type) -> Option<u32> {
     match ty {
-        Type::Integer(bits @ (1 | 8 | 16 | 32 | 64)) => Some(bits),
+        Type::BOOL => Some(8),
+        Type::Integer(bits @ (8 | 16 | 32 | 64)) => Some(bits),
         Type::Pointer(Space::Generic | Space::Global) => Some(64),
         _ => None,
     }
@@ -84,6 +85,9 @@ pub fn fits(function: &Function, Fact { quantity, claim }: Fact) -> bool {
         Claim::Equals(number) | Claim::AtMost(number) | Claim::AtLeast(number) => number,
         Claim::MultipleOf(factor) => factor.into(),
         Claim::PowerOfTwo => 1,
+        Claim::Read(bytes) | Claim::Written(bytes) => {
+            return width(function, quantity) == Some(64) && (1..1 << 62).contains(&bytes);
+        }
     };
     width(function, quantity).is_some_and(|bits| sign_extended(number, bits) == number)
 }
@@ -97,6 +101,9 @@ pub fn read(code: &mut Builder, function: &Function, quantity: Quantity) -> Valu
     let ty = Type::Integer(width(function, quantity).expect("the fact fits"));
     let register = |name| Recipe::Intrinsic { name, overloads: vec![], operands: vec![], ty };
     match quantity {
+        Quantity::Argument(index) if function[Value::new(index)].ty == Type::BOOL => {
+            code.resize(Value::new(index), ty, false)
+        }
         Quantity::Argument(index) => code.reinterpret(Value::new(index), ty),
         Quantity::Field { argument, offset, bytes } => {
             let whole = function.layouts[argument].map_or(1, |layout| layout.align);

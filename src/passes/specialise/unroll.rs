@@ -3,12 +3,15 @@
 use rustc_hash::FxHashMap;
 
 use crate::graph::{Block, Loop};
+use crate::ir::rehearsal::rehearse;
 use crate::ir::{Function, Op, TripBound};
+use crate::options::limits;
 use crate::passes::ir_job::Job;
 use crate::passes::loops::survey::{Body, Survey};
 
 /// Where a loop may leave earlier, each copy keeps its test, and few are worth having.
 const MAX_UNCERTAIN_TRIPS: u32 = 4;
+const MAX_REHEARSALS: usize = 8;
 const MAX_REMAINDER: u32 = 7;
 /// A version may grow by so many loops of the greatest size.
 const LOOPS: usize = 4;
@@ -55,7 +58,31 @@ pub fn choose(
             *sum = (|| Some((*sum)? + inner? + growth?))();
         }
     }
-    chosen
+    if chosen.is_empty() { rehearsed(&survey, job, room) } else { chosen }
+}
+
+/// A loop that no formula counts, or whose inner loops get their trips from its own: the halves of a
+/// tree's reduction, the rows of a sort.
+fn rehearsed(survey: &Survey, job: &Job, room: usize) -> Vec<(Block, u32)> {
+    let Survey { function, flow, .. } = survey;
+    let most = (function.instruction_count() + room.min(job.options.unroll_known as usize)) as u64;
+    for body in survey.bodies().iter().rev().take(MAX_REHEARSALS) {
+        let nest = body.blocks.iter().filter_map(|&block| flow.loops.headed_by(block)).collect();
+        if survey.is_rolled_by_author(&body.blocks)
+            || function.expected_trips(flow, body.id) == Some(0)
+        {
+            continue;
+        }
+        let Some(rehearsal) = rehearse(function, flow, &nest, most) else { continue };
+        let Some(trips) = rehearsal.trips.get(&body.id).filter(|it| it.start() == it.end()) else {
+            continue;
+        };
+        let copied = survey.instructions(&body.blocks).count() as u64 * u64::from(*trips.end());
+        if copied <= limits::COPIED_INSTRUCTIONS {
+            return vec![(body.header(), *trips.end())];
+        }
+    }
+    vec![]
 }
 
 /// LLVM forbids unrolling the remainder of a loop that it has unrolled, as an author would, but gives it no other mark.

@@ -4,19 +4,15 @@
 
 use std::collections::BTreeMap;
 
-use super::quantities::{Reading, read_by, sign_extended};
+use super::arrays::Footprint;
+use super::assume::{self, Claims};
 use super::unroll;
-use crate::ir::{
-    Binary, Edit, Editor, Function, Mechanism, Op, Promise, Recipe, Trial, Type, Users, Value,
-};
+use crate::ir::{Edit, Effect, Function, Mechanism, Trial, Value};
 use crate::options::guards::{Claim, Quantity};
-use crate::passes::arithmetic::powers;
+use crate::passes::floats::fences::combines;
 use crate::passes::ir_job::Job;
 
-const MAX_ROUNDS: usize = 4;
-
-/// Gives what is known of a quantity. Each claim must fit it.
-pub type Claims<'a> = &'a dyn Fn(Quantity) -> Vec<Claim>;
+const MAX_ROUNDS: usize = 6;
 
 pub struct Copy {
     pub trial: Trial,
@@ -35,17 +31,31 @@ impl Copy {
         Some(copy)
     }
 
-    pub fn unroll(&mut self, job: &mut Job, claims: Claims) {
+    /// Unrolls, and frees the loads that nothing can overwrite. Returns the arrays that it then touches, if those are bounded.
+    pub fn finish(&mut self, job: &mut Job, claims: Claims) -> Option<Footprint> {
         let most = self.function.instruction_count() + unroll::room(job);
+        let mut is_unrolled = false;
         for _ in 0..MAX_ROUNDS {
             let loops = unroll::choose(&self.function, &job.trip_bounds(self.trial), job, most);
             if loops.is_empty() {
                 break;
             }
-            let tidying = [Mechanism::Simplify, Mechanism::Sroa].map(Edit::Run);
-            self.edit(job, &[&[Edit::Unroll(loops)], &tidying[..]].concat());
+            self.edit(
+                job,
+                &[Edit::Unroll(loops), Edit::Run(Mechanism::Simplify), Edit::Run(Mechanism::Sroa)],
+            );
             self.fold(job, claims);
+            is_unrolled = true;
         }
+        let footprint = Footprint::of(&self.function, &job.trip_bounds(self.trial), claims);
+        let mut edits = footprint.as_ref().map(|it| it.edits(claims)).unwrap_or_default();
+        if (is_unrolled || !edits.is_empty()) && may_hoist(&self.function) {
+            edits.push(Edit::Run(Mechanism::Hoist));
+        }
+        if !edits.is_empty() {
+            self.edit(job, &edits);
+        }
+        footprint
     }
 
     pub fn edit(&mut self, job: &mut Job, edits: &[Edit]) {
@@ -53,91 +63,24 @@ impl Copy {
     }
 
     fn fold(&mut self, job: &mut Job, claims: Claims) {
-        let function = &self.function;
-        let (mut editor, users) = (Editor::new(function), function.users());
-        editor.step("Assumed", None, "");
-        for value in function.values.indices().filter(|&value| !users[value].is_empty()) {
-            let Some((quantity, reading)) = read_by(function, value) else { continue };
-            let claims = self.read.entry(quantity).or_insert_with(|| claims(quantity));
-            match (reading, function[value].ty) {
-                (Reading::Index, _) => assume_of_index(&mut editor, value, claims),
-                (_, Type::Integer(bits)) => {
-                    assume_of_integer(&mut editor, &users, value, bits, claims)
-                }
-                _ => assume_of_pointer(&mut editor, value, claims),
-            }
+        let mut edits = assume::edits(&self.function, claims, &mut self.read);
+        edits.push(Edit::Run(Mechanism::Propagate));
+        self.edit(job, &edits);
+    }
+}
+
+/// LLVM would take a load through `__restrict__` past a barrier or an atomic, and would part a root from the division that it is fused with.
+fn may_hoist(function: &Function) -> bool {
+    let is_plain = |at: Value| match function.effect(at) {
+        Effect::None => !combines(function, at),
+        Effect::Hint | Effect::Lifetime | Effect::Allocation => true,
+        effect @ (Effect::Access(_) | Effect::Bytes { .. }) => {
+            effect.accesses().all(|it| it.is_plain())
         }
-        editor.edit(Edit::Run(Mechanism::Propagate));
-        self.edit(job, &editor.into_edits());
-    }
-}
-
-/// The least and the greatest that the claims allow, in so many bits.
-fn range(claims: &[Claim], bits: u32) -> (i64, i64) {
-    let lowest = sign_extended(1 << (bits - 1), bits);
-    claims.iter().fold((lowest, !lowest), |(least, greatest), claim| match *claim {
-        Claim::Equals(number) => (least.max(number), greatest.min(number)),
-        Claim::AtMost(number) => (least, greatest.min(number)),
-        Claim::AtLeast(number) => (least.max(number), greatest),
-        Claim::PowerOfTwo => (least.max(1), greatest),
-        Claim::MultipleOf(_) => (least, greatest),
-    })
-}
-
-fn factor(claims: &[Claim]) -> Option<u32> {
-    claims
-        .iter()
-        .filter_map(|it| if let Claim::MultipleOf(it) = it { Some(*it) } else { None })
-        .max()
-}
-
-fn assume_of_index(editor: &mut Editor, index: Value, claims: &[Claim]) {
-    if let (_, size @ 1..0x7fff_ffff) = range(claims, 32) {
-        editor.edit(Edit::Promise(index, Promise::Range(0, size - 1)));
-    }
-}
-
-fn assume_of_integer(editor: &mut Editor, users: &Users, old: Value, bits: u32, claims: &[Claim]) {
-    let function = editor.function;
-    let ((least, greatest), Some(next)) = (range(claims, bits), function.after(old)) else {
-        return;
+        _ => false,
     };
-    if least == greatest {
-        let new = editor.before(next).integer(function[old].ty, least);
-        return editor.edit(Edit::Replace { old, new });
-    }
-    if least < greatest && (least, greatest) != range(&[], bits) {
-        editor.edit(Edit::Promise(old, Promise::Range(least, greatest)));
-    }
-    if claims.contains(&Claim::PowerOfTwo) {
-        let is_wider = |&&user: &&Value| matches!(function[user].op, Op::Extend { .. });
-        for &divisor in users[old].iter().filter(is_wider).chain([&old]) {
-            for &at in users[divisor].iter().filter(|&&at| is_shiftable(function, at, divisor)) {
-                let power = powers::Power::new(&mut editor.before(at), divisor);
-                power.replace(editor, at);
-            }
-        }
-    } else if let Some(factor) = factor(claims) {
-        let new = editor.before(next).binary_with(Binary::And, old, -i64::from(factor));
-        editor.edit(Edit::Replace { old, new });
-    }
-}
-
-fn is_shiftable(function: &Function, division: Value, divisor: Value) -> bool {
-    powers::divisor_of(function, division) == Some(divisor)
-        && function[division].operands[0] != divisor
-}
-
-fn assume_of_pointer(editor: &mut Editor, old: Value, claims: &[Claim]) {
-    match (range(claims, 64), editor.function.after(old)) {
-        ((0, 0), Some(next)) => {
-            let new = editor.before(next).make(Recipe::ZeroLike(old));
-            return editor.edit(Edit::Replace { old, new });
-        }
-        ((1.., _), _) => editor.edit(Edit::Promise(old, Promise::NotNull)),
-        _ => {}
-    }
-    if let Some(factor) = factor(claims) {
-        editor.edit(Edit::Promise(old, Promise::Aligned(factor)));
-    }
+    let flow = crate::graph::Flow::compute(&function.cfg);
+    let in_loops = || function.cfg.blocks().filter(|&block| flow.loops.depth(block) > 0);
+    in_loops().next().is_some()
+        && in_loops().flat_map(|block| function.instructions(block)).all(is_plain)
 }

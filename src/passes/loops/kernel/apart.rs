@@ -36,7 +36,8 @@ pub fn find(survey: &Survey, entry: &Entry) -> Option<Box<dyn Fact>> {
     with_barriers.peek()?;
     let mut extents = Extents::default();
     let writes = global_writes(function, survey.spaces())?;
-    let writes = writes.iter().map(|write| extents.add(&source, write)).collect::<Option<_>>()?;
+    let writes =
+        writes.iter().map(|(_, write)| extents.add(&source, write)).collect::<Option<_>>()?;
     let mut apart = Apart { extents, loads: vec![], writes, saved: 0.0 };
     for body in with_barriers {
         let Some(streams) = Streams::new(survey, body) else { continue };
