@@ -19,9 +19,9 @@ import accuracy.run
 import builds
 import compare
 import execute
+import per_launch
 import scale
 import summary
-import tuning
 from accuracy.figures import error_factor
 from compilers import HEDDLE, ROOT, STOCK, STOCK_FLAGS, SWITCHES, Failure, put_tools_on_path, set_flags
 from markdown import print_table
@@ -34,6 +34,7 @@ RESULTS = ROOT / "target/bench"
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
     add = parser.add_argument_group("further builds of Heddle's").add_argument
+    add("--specialise", action="store_true", help="with each workload's launch file; a table of its own")
     add("--tune", action="store_true", help="with --tune; for workloads, a table of its own")
     add("--promise-block", action="store_true", help="give that flag to --tune")
     add("--each-off", action="store_true", help="without each transformation")
@@ -86,6 +87,8 @@ def parse_arguments() -> argparse.Namespace:
             "for workloads, --tune goes only with a pattern, --chosen-on, --held-out, "
             "--promise-block and --json"
         )
+    if options.specialise and (options.static or given & {"tune", "each_off", "extra", "most_time", "keep"}):
+        parser.error("--specialise goes only with a pattern, --chosen-on, --held-out, --check and --json")
     if options.promise_block and (options.static or not options.tune):
         parser.error("--promise-block needs --tune and workloads")
     return options
@@ -178,9 +181,9 @@ def main() -> None:
         )
     elif options.static:
         compare.print_tables(options, heddle_flags, settings)
-    elif options.tune:
-        flags = ["--promise-block"] * options.promise_block
-        tuning.run(chosen_workloads(options), flags, new_folder(), options.json)
+    elif options.tune or options.specialise:
+        flags = ["--tune"] * options.tune + ["--promise-block"] * options.promise_block
+        per_launch.run(chosen_workloads(options), flags, new_folder(), options.json, options.check)
     else:
         run_workloads(
             options,

@@ -100,6 +100,13 @@ bool fuses_all(const TargetMachine *TM) {
          codegen::getFuseFPOps() == FPOpFusion::Fast;
 }
 
+bool approximates_all() {
+  return any_of(ArrayRef<StringRef>{"nvptx-prec-divf32", "nvptx-prec-sqrtf32"}, [](StringRef Name) {
+    cl::Option *Flag = cl::getRegisteredOptions().lookup(Name);
+    return Flag && Flag->getNumOccurrences();
+  });
+}
+
 bool forces_fusion() {
   auto *Level = static_cast<cl::opt<unsigned> *>(cl::getRegisteredOptions().lookup("nvptx-fma-level"));
   return Level && Level->getNumOccurrences() && *Level > 0;

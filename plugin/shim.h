@@ -67,6 +67,7 @@ rust::String gpu_of(const llvm::TargetMachine &TM);
 rust::String features_of(const llvm::TargetMachine &TM);
 bool fuses_all(const llvm::TargetMachine *TM);
 bool forces_fusion();
+bool approximates_all();
 void fix_arithmetic(llvm::Function &F);
 /// Has instruction selection honour `fix_arithmetic`, in the function that it comes to next.
 class FusionScreen {

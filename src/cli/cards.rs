@@ -13,7 +13,7 @@ pub struct Arguments {
     name: Option<String>,
 }
 
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct CardArgument {
     /// Estimate for this card: one that `heddle cards` lists, or a card's file [default: the target's]
     #[arg(long, value_name = "NAME|FILE", requires = "launch")]

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 
 use super::build::{BuildArguments, Builder};
 use super::cards::Chosen;
+use super::judging::Judging;
 use super::launch::{self, EmulatorArguments, Launches, Outcome, Purpose};
 use super::product::Product;
-use super::{Failure, check, files};
+use super::{Failure, check, files, specialise};
 use crate::check::{Checker, Policy};
-use crate::cli::html::{self, Page, Section, Timing, Version};
+use crate::cli::html::{self, Page, Section, Specialised, Timing, Version};
 use crate::estimate::{self, Assembly, Estimate, Measurement, Toolkit};
 use crate::explain::{Explainer, Sources};
 use crate::gpu::Card;
@@ -36,6 +37,7 @@ pub struct Arguments {
 struct Build {
     profiles: BTreeMap<String, Profile>,
     measurements: Result<BTreeMap<String, Measurement>, String>,
+    specialised: Vec<Specialised>,
     ptx: String,
 }
 
@@ -52,7 +54,12 @@ impl Build {
             .as_ref()
             .map_err(String::clone)
             .and_then(|toolkit| estimate::measure(toolkit, &ptx, &[], launches));
+        let specialised = |(kernel, versions): (String, _)| {
+            let estimate = session.launches.estimates.get(&kernel).copied();
+            Specialised { kernel: llvm::short_name(&kernel), versions, estimate }
+        };
         Ok(Build {
+            specialised: session.launches.versions().into_iter().map(specialised).collect(),
             profiles: session
                 .profiles()
                 .map(|mut profiles| std::mem::take(&mut *profiles))
@@ -133,7 +140,7 @@ fn time_launches(
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let options = arguments.build.options()?;
+    let options = arguments.build.specialising_options()?;
     let path = arguments.build.output(arguments.output.as_deref(), "html");
     let builder = Builder::new(&arguments.build, &options, &[(&path, Product::Page)])?;
     let context = Context::new();
@@ -142,7 +149,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let chosen = arguments.emulator.card.choose(&target.gpu)?;
     let toolkit = Toolkit::find_assembler().map(|toolkit| toolkit.for_card(chosen.named()));
     let stock = builder.session(Options::stock(), None);
-    let ours = builder.session(options.clone(), builder.tuning.clone());
+    let judging = Judging { card: arguments.emulator.card.clone(), ..Judging::default() };
+    let ours = specialise::session(&builder, options.clone(), &judging)?;
     let (before, after) = rayon::join(
         || Build::run(&builder, stock, &toolkit),
         || Build::run(&builder, ours, &toolkit),
@@ -187,6 +195,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         unmeasured: unmeasured.map(String::as_str),
         sections,
         launches,
+        specialised: &after.specialised,
     };
     files::write_outputs(vec![(&path, Box::new(html::render(&page).as_bytes()))])
 }

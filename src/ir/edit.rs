@@ -59,8 +59,8 @@ pub enum Edit {
     CapRegisters(u32),
     /// Makes a launch of a kernel with any other block fail.
     RequireBlock(BlockShape),
-    /// Keeps LLVM's loop strength reduction away from the function, or lets it in again.
-    SkipStrengthReduction(bool),
+    /// Keeps LLVM's loop strength reduction away from the function.
+    SkipStrengthReduction,
     /// Says how many trips to expect of the loop that a branch closes.
     ExpectTrips(Value, u32),
     /// Of an argument, a load or a call.
@@ -126,8 +126,6 @@ impl Edit {
     /// The attributes of a version: its kernel's name, and what it assumes.
     pub const KERNEL: &str = "heddle-version-of";
     pub const GUARD: &str = "heddle-assumes";
-    /// The attribute that [`Edit::SkipStrengthReduction`] sets.
-    pub const SKIPS_LSR: &str = "heddle-skip-lsr";
 
     /// Makes sure that edits name only what exists when each is made, so that none can fail halfway.
     pub fn check(edits: &[Edit], function: &Function) -> Result<(), &'static str> {
@@ -220,7 +218,7 @@ impl Edit {
             | Edit::SetAttribute(..)
             | Edit::FixArithmetic
             | Edit::RequireBlock(_)
-            | Edit::SkipStrengthReduction(_)
+            | Edit::SkipStrengthReduction
             | Edit::KeepVersion { .. }
             | Edit::Discard
             | Edit::KeepInPlace(_)

@@ -217,6 +217,12 @@ impl Function {
         })
     }
 
+    /// By a launch's count, or else because it strides by the grid, which often covers it.
+    pub fn seldom_repeats(&self, flow: &Flow, id: Loop) -> bool {
+        let guess = || strides_by_grid(self, flow.loops[id].header);
+        self.expected_trips(flow, id).map_or_else(guess, |trips| trips <= 1)
+    }
+
     /// How often a thread may be expected to run a block. A loop that nothing is known of makes the static cost's trips.
     pub fn runs(&self, flow: &Flow, block: Block) -> f64 {
         const MAX_DEPTH: usize = 8;

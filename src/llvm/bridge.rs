@@ -275,6 +275,8 @@ mod ffi {
         unsafe fn fuses_all(target: *const TargetMachine) -> bool;
         /// Under `-nvptx-fma-level`.
         fn forces_fusion() -> bool;
+        /// Whether a flag sets the precision of divisions or of roots.
+        fn approximates_all() -> bool;
         /// See `Edit::FixArithmetic`.
         fn fix_arithmetic(function: Pin<&mut Function>);
         unsafe fn set_asm_text(call: *mut Instruction, text: &str);

@@ -28,6 +28,8 @@ pub struct Target {
     pub fuses_all: bool,
     /// It leaves every product for ptxas to fuse, and cannot be told not to.
     pub forces_fusion: bool,
+    /// A flag may have made divisions or roots approximate, whatever the IR says of them.
+    pub approximates_all: bool,
 }
 
 /// One function, as its host holds it. Values are those of its last snapshot.

@@ -140,9 +140,7 @@ impl Budget {
     pub fn share(&self, needed: u32) -> Option<Vec<Edit>> {
         let needed = needed.max(self.before);
         let is_safe = self.keeper != Keeper::Nobody || self.is_ample_for(needed);
-        is_safe.then(|| {
-            self.cap(needed).into_iter().filter(|_| std::env::var("NOCAP").is_err()).collect()
-        })
+        is_safe.then(|| self.cap(needed).into_iter().collect())
     }
 
     /// What lets ptxas take some more registers, in a kernel that declares no limit. Left alone, it aims at full occupancy.

@@ -14,7 +14,7 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
     let flow = Flow::compute(&function.cfg);
     if options.skip_lsr && flow.loops.ids().next().is_some() {
         editor.step("SkippedLsr", None, "kept strength reduction away");
-        editor.edit(Edit::SkipStrengthReduction(true));
+        editor.edit(Edit::SkipStrengthReduction);
     }
     if options.keep_rolled {
         keep_rolled(editor, &flow);

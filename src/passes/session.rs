@@ -102,7 +102,9 @@ impl Session {
         }
         let mut options = tuning::apply(&settings, &options).unwrap_or(options);
         // Its options were chosen for just the versions that it names.
-        options.specialise &= !is_tuned || options.assume.is_some();
+        if is_tuned {
+            options.assume.get_or_insert_default();
+        }
         Some(options)
     }
 

@@ -132,6 +132,8 @@ passes! {
     /// Passes odd integers, vectors of them and padded structures as whole bytes.
     "guard-signatures", Data, Required, [guard_parameters], guards::signatures::run, [];
 
+    /// Keeps ptxas from computing an approximate instruction whose operand has become a constant.
+    "hide-constants", LateIr, Required, [settle_floats], floats::approximations::hide_constants, [];
     /// Removes those fences of `settle-floats` that turned out to hide nothing.
     "remove-fences", LateIr, Required, [settle_floats], floats::fences::remove, [];
     /// Multiplies pairs of `float` one by one, where ptxas would fuse them with a sum.

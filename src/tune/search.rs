@@ -68,7 +68,7 @@ pub fn run(lab: &mut Lab) -> Found {
         let (choice, build) = seen[seen.len() - 1].clone();
         let first = promise(lab, kernel).into_iter().chain(register_moves(lab, kernel, &build));
         let moves =
-            first.chain(moves.iter().cloned()).chain(draft.into_iter().flat_map(Draft::doubts));
+            first.chain(moves.iter().cloned()).chain(draft.into_iter().flat_map(Draft::variants));
         climbs.push(Climb { seen, choice, build, moves: moves.collect() });
     }
 

@@ -20,8 +20,8 @@ const LEAST_GAIN: f64 = 0.01;
 /// What a variant must gain over the draft.
 const LEAST_FURTHER_GAIN: f64 = 0.02;
 /// What a build may lose against the default on any other launch: this, and a share of what it gains.
-const LOSS: f64 = 0.02;
-const LOSS_FOR_GAIN: f64 = 0.25;
+const LOSS: f64 = 0.03;
+const LOSS_FOR_GAIN: f64 = 0.5;
 /// The facts that `--tune` tries to do without.
 const MAX_DOUBTED: usize = 4;
 /// No launch has so much dynamic shared memory.
@@ -49,13 +49,18 @@ impl Draft<'_> {
         self.assuming(|version| version.guard.clone())
     }
 
-    /// The same with one of the first facts left out, for each of those.
-    pub fn doubts(self) -> impl Iterator<Item = Settings> {
-        self.0[0].guard.0.iter().take(MAX_DOUBTED).map(move |doubted| {
+    /// Other choices of facts: all that change the code, and the draft's less one.
+    pub fn variants(self) -> impl Iterator<Item = Settings> {
+        let fewer = self.0[0].guard.0.iter().take(MAX_DOUBTED).map(move |doubted| {
             self.assuming(|it| {
                 Guard(it.guard.0.iter().copied().filter(|it| it != doubted).collect())
             })
-        })
+        });
+        [self.strongest()].into_iter().chain(fewer)
+    }
+
+    fn strongest(&self) -> Settings {
+        self.assuming(|version| version.strongest.clone())
     }
 }
 
@@ -102,7 +107,7 @@ fn candidates(lab: &Lab, kernel: usize) -> Vec<Choice> {
     variants.extend(
         (!default.has_fixed_registers).then(|| settings_in(&format!("max-registers={registers}"))),
     );
-    variants.push(draft.assuming(|version| version.strongest.clone()));
+    variants.push(draft.strongest());
     variants.extend(
         std::env::var("V")
             .unwrap_or_default()

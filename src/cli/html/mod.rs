@@ -7,8 +7,10 @@ mod figures;
 mod flow;
 mod tables;
 mod time;
+mod versions;
 
 pub use time::{Launch, Timing};
+pub use versions::Specialised;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -30,6 +32,7 @@ pub struct Page<'a> {
     pub unmeasured: Option<&'a str>,
     pub sections: Vec<Section<'a>>,
     pub launches: Vec<Launch>,
+    pub specialised: &'a [Specialised],
 }
 
 /// One function.
@@ -92,6 +95,9 @@ pub fn render(page: &Page) -> String {
                 (overview(&page.sections))
                 @if !page.launches.is_empty() {
                     (time::render(&page.launches, page.card, &sources))
+                }
+                @if !page.specialised.is_empty() {
+                    (versions::render(page.specialised))
                 }
                 @for (index, function) in page.sections.iter().enumerate() {
                     (section(index, function, &sources))

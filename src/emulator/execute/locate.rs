@@ -8,7 +8,7 @@ use crate::emulator::memory::address::{self, CONSTANT, PARAMETERS, SHARED, STACK
 use crate::emulator::memory::{Pattern, Region, Request};
 use crate::emulator::pc::Pc;
 use crate::emulator::program::{Access, Address};
-use crate::emulator::registers::Registers;
+use crate::emulator::registers::{Registers, Slot};
 use crate::emulator::rows::{
     ALL, LANES, Mask, Row, any, each, first_lane, lane_numbers, lanes, row, spread,
 };
@@ -52,6 +52,13 @@ impl Intent {
         let Intent { pc, lanes, bytes, direction } = self;
         Request { pc, active: lanes, bytes, direction, region, offsets, pattern }
     }
+}
+
+/// The bytes that must exist. LLVM rounds a load of three words up to an aligned four, though the array may end after the third.
+fn reach(access: &Access, intent: Intent) -> usize {
+    let is_load = intent.direction == Direction::Read && intent.bytes == access.total_bytes();
+    let last_used = access.registers.iter().rposition(|&slot| slot != Slot::SINK);
+    last_used.filter(|_| is_load).map_or(intent.bytes, |last| (last + 1) * access.bytes)
 }
 
 /// Each lane's distance from its object's start, given the first's. One of over 32 bits is all ones.
@@ -120,7 +127,7 @@ impl Turn<'_, '_> {
                 if intent.lanes == all { self.locate_together(access, intent) } else { None };
             let request = match together {
                 Some(request) => request,
-                None => self.locate_apart(&access.address, intent, intent.bytes)?,
+                None => self.locate_apart(&access.address, intent, reach(access, intent))?,
             };
             intent.lanes &= !request.active;
             work(self, &request)?;

@@ -172,11 +172,8 @@ impl Applier<'_> {
                     let shape = format!("{x},{y},{z}");
                     self.add_attribute(AttributeLoc::Function, "nvvm.reqntid", &shape)
                 }
-                Edit::SkipStrengthReduction(true) => {
-                    self.add_attribute(AttributeLoc::Function, Edit::SKIPS_LSR, "")
-                }
-                Edit::SkipStrengthReduction(false) => {
-                    self.function.0.remove_string_attribute(AttributeLoc::Function, Edit::SKIPS_LSR)
+                Edit::SkipStrengthReduction => {
+                    self.add_attribute(AttributeLoc::Function, "heddle-skip-lsr", "")
                 }
                 Edit::ExpectTrips(latch, trips) => {
                     bridge::expect_trips(self.values[latch].cast(), trips)

@@ -163,6 +163,7 @@ impl Code for LlvmCode<'_> {
             sm: gpu.map(|name| sm_number(&name)).filter(|&sm| sm != 0).unwrap_or(DEFAULT_SM),
             is_cuda: has("SDK Version") && has("nvvm-reflect-ftz"),
             forces_fusion: bridge::forces_fusion(),
+            approximates_all: bridge::approximates_all(),
             // SAFETY: the target is live, or null.
             fuses_all: unsafe {
                 bridge::fuses_all(self.target.map_or(std::ptr::null(), std::ptr::from_ref))

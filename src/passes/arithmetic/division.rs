@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reciprocal::{Reciprocal, signed_result};
 use crate::graph::{Block, Dfs, Flow, Loop};
-use crate::ir::{Binary, Builder, Editor, Function, Op, Type, Value, strides_by_grid};
+use crate::ir::{Binary, Builder, Editor, Function, Op, Type, Value};
 use crate::options::limits;
 use crate::passes::ir_job::Job;
 use crate::passes::registers::Budget;
@@ -125,7 +125,7 @@ impl Division {
             flow.loops.around(self.block).take_while(|&id| !is_inside(id, self.divisor)).collect();
         let outermost = *invariant_in.last()?;
         let mut repeating = invariant_in.iter().filter(|&&id| is_inside(id, self.dividend));
-        if repeating.all(|&id| strides_by_grid(function, flow.loops[id].header)) {
+        if repeating.all(|&id| function.seldom_repeats(flow, id)) {
             if is_inside(outermost, self.dividend) {
                 job.missed("Seldom", Some(self.at), "this division's reciprocal stays in its loop: a loop that strides by the grid often runs once; divide by a constant or a power of two if you can");
             }

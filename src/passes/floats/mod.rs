@@ -6,6 +6,7 @@
 //! the permission to make others, and hides from constant folding whatever enters the arithmetic
 //! ([`fences`]). So no other pass needs to know of any of this.
 
+pub mod approximations;
 mod asm;
 pub mod fences;
 mod fusion;

@@ -86,7 +86,7 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
         }
     }
     if job.is_optimising && has_unrolled_indices(function, frozen.into_keys()) {
-        editor.edit(Edit::SkipStrengthReduction(true));
+        editor.edit(Edit::SkipStrengthReduction);
     }
 }
 

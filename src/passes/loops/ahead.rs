@@ -10,7 +10,7 @@ use super::slice::is_phi_of;
 use super::streams::{Obstacle, Streams};
 use super::survey::{Body, Survey};
 use super::trip::Trip;
-use crate::ir::{Editor, Effect, Recipe, Value, strides_by_grid};
+use crate::ir::{Editor, Effect, Recipe, Value};
 use crate::passes::ir_job::Job;
 use crate::passes::registers::Budget;
 
@@ -26,7 +26,8 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
     let Some(survey) = Survey::of_loops(function) else { return };
     let mut budget = None;
     for body in &survey.bodies() {
-        if strides_by_grid(function, body.header()) || survey.remainder_trips(body).is_some() {
+        if function.seldom_repeats(&survey.flow, body.id) || survey.remainder_trips(body).is_some()
+        {
             continue;
         }
         let Some(streams) = Streams::new(&survey, body) else { continue };

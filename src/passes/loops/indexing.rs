@@ -49,7 +49,7 @@ pub fn run(editor: &mut Editor, job: &mut Job) {
             None,
             "kept the loops' indices, where LLVM would step a pointer for each array",
         );
-        editor.edit(Edit::SkipStrengthReduction(true));
+        editor.edit(Edit::SkipStrengthReduction);
     }
 }
 

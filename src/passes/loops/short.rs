@@ -10,7 +10,7 @@ use super::polynomial::Polynomial;
 use super::streams::Streams;
 use super::survey::{Body, Survey, Touch};
 use crate::gpu::SECTOR;
-use crate::ir::{Edit, Editor, Op, strides_by_grid};
+use crate::ir::{Edit, Editor, Op};
 use crate::passes::ir_job::Job;
 use crate::passes::registers::Budget;
 
@@ -55,9 +55,10 @@ fn wanted_copies(survey: &Survey, body: &Body) -> Option<u32> {
     let branch = &function[function.terminator(body.latch)];
     // ptxas unrolls a loop of one block itself, if its step is a constant.
     let is_left_rolled = matches!(branch.op, Op::Branch { has_fixed_unrolling: false, .. })
-        && !strides_by_grid(function, body.header())
+        && !function.seldom_repeats(&survey.flow, body.id)
         && (body.blocks.len() > 1 || !survey.has_constant_step(body));
-    survey.remainder_trips(body).or(is_left_rolled.then_some(MAX_COPIES))
+    let copies = survey.remainder_trips(body).or(is_left_rolled.then_some(MAX_COPIES))?;
+    Some(function.expected_trips(&survey.flow, body.id).map_or(copies, |trips| trips.min(copies)))
 }
 
 /// The registers that a trip's slow loads fill. None unless its first wait could be shared with the next trip's.

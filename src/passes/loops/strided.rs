@@ -11,7 +11,7 @@ use super::survey::{Survey, Touch};
 use super::trip::Trip;
 use crate::gpu::WARP;
 use crate::graph::Block;
-use crate::ir::{Binary, Edit, Editor, Op, Recipe, Relation, Reshape, Value, strides_by_grid};
+use crate::ir::{Binary, Edit, Editor, Op, Recipe, Relation, Reshape, Value};
 use crate::passes::ir_job::Job;
 use crate::passes::registers::Budget;
 
@@ -81,14 +81,18 @@ fn copies(counted: &Counted, words: u32, asked: Option<u8>) -> Option<u32> {
 
 fn usual_copies(counted: &Counted, words: u32) -> Option<u32> {
     let function = counted.survey.function;
+    let flow = &counted.survey.flow;
+    let id = flow.loops.headed_by(counted.header())?;
+    let trips = function.expected_trips(flow, id);
     let most = match function.integer(counted.step) {
-        _ if strides_by_grid(function, counted.header()) => return None,
+        _ if function.seldom_repeats(flow, id) => return None,
         None => MAX_COPIES_OF_UNKNOWN_STEP,
         Some(step) if (2..=WARP.into()).contains(&step) => MAX_COPIES,
+        Some(2..) if trips >= Some(2 * MAX_COPIES_OF_UNKNOWN_STEP) => MAX_COPIES_OF_UNKNOWN_STEP,
         // LLVM has judged a step of 1. A block's stride makes few trips, and ptxas runs four of those at a time.
         Some(_) => return None,
     };
-    Some(most.min(WORDS_IN_FLIGHT.checked_div(words)?))
+    Some(most.min(trips.unwrap_or(most)).min(WORDS_IN_FLIGHT.checked_div(words)?))
 }
 
 /// What must run ahead of the stores of earlier trips, or else a store that forbids that.

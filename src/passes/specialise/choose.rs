@@ -10,7 +10,6 @@ use super::arrays::Footprint;
 use super::assume::Claims;
 use super::known::{Known, common_claims, facts_on_arrays};
 use super::quantities::fits;
-use super::unroll::knob;
 use super::version::Copy;
 use super::{cost, counting};
 use crate::ir::{Edit, Function, Trial};
@@ -146,19 +145,17 @@ impl<'a, 'job> Chooser<'a, 'job> {
             drop_if_cheap(&mut guard, 0.0, &|fact| fact.quantity == quantity);
         }
         let strongest = guard.tested();
-        let share = knob("SHARE", LEAST_SHARE);
         for &quantity in &order {
-            drop_if_cheap(&mut guard, share, &|fact| fact.quantity == quantity);
+            drop_if_cheap(&mut guard, LEAST_SHARE, &|fact| fact.quantity == quantity);
             for claim in guard.claims_of(quantity) {
                 let fact = Fact { quantity, claim };
                 if guard.tested().0.contains(&fact) {
-                    drop_if_cheap(&mut guard, share, &|other| *other == fact);
+                    drop_if_cheap(&mut guard, LEAST_SHARE, &|other| *other == fact);
                 }
             }
         }
         let version = Version { guard: guard.tested(), work: work / self.general, strongest };
-        Some(version)
-            .filter(|it| !it.guard.0.is_empty() && it.work <= 1.0 - knob("GAIN", LEAST_GAIN))
+        Some(version).filter(|it| !it.guard.0.is_empty() && it.work <= 1.0 - LEAST_GAIN)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Puts each version into its kernel, behind its guard.
 //!
-//! They then share what belongs to a function: its limit on registers, and whether LLVM steps its pointers.
+//! They then share the kernel's registers. Its choice of whether LLVM steps pointers holds for all, so that the general code stays as it was.
 
 use super::quantities::read;
 use crate::graph::Cfg;
@@ -15,7 +15,6 @@ struct Waiting<'a> {
     kernel: String,
     function: &'a Function,
     guard: Guard,
-    skips_lsr: bool,
 }
 
 pub fn run(members: &mut [Member], _: &dyn Data) {
@@ -26,15 +25,16 @@ pub fn run(members: &mut [Member], _: &dyn Data) {
             continue;
         };
         let guard = guard.parse().expect("Heddle has written it");
-        let skips_lsr = job.attribute(Edit::SKIPS_LSR).is_some();
-        waiting.push(Waiting { kernel, function: editor.function, guard, skips_lsr });
+        waiting.push(Waiting { kernel, function: editor.function, guard });
         editor.step("Joined", None, "moved the version into its kernel");
         editor.edit(Edit::Discard);
     }
     for Member { editor, job, .. } in members.iter_mut() {
         let function = editor.function;
         let own: Vec<&Waiting> = waiting.iter().filter(|it| it.kernel == function.name).collect();
-        let Some(first) = own.first() else { continue };
+        if own.is_empty() {
+            continue;
+        }
         let budget = Budget::of(function, job);
         let need = |version: &Function| match version.bounds.max_registers {
             Some(cap) if function.bounds.max_registers.is_none() => cap,
@@ -48,9 +48,6 @@ pub fn run(members: &mut [Member], _: &dyn Data) {
         };
         editor.step("Joined", None, format!("put versions behind their guards: {}", own.len()));
         editor.edits(caps.concat());
-        if first.function.has_loop() {
-            editor.edit(Edit::SkipStrengthReduction(first.skips_lsr));
-        }
         join(editor, &own);
     }
 }

@@ -25,6 +25,7 @@ mod quantities;
 mod unroll;
 mod version;
 
+use super::code::Data;
 use super::ir_job::{Job, Member};
 use super::launches::Version;
 use super::registers::Budget;
@@ -38,9 +39,9 @@ use known::Known;
 const SPECIALISED: &str = "heddle-specialised";
 
 /// For `--tune`.
-pub const CANDIDATES: [&str; 2] = ["unroll-known=2048", "unroll-known=0"];
+pub const CANDIDATES: [&str; 2] = ["unroll-known=128", "unroll-known=4096"];
 
-pub fn run(members: &mut [Member], _: &dyn super::code::Data) {
+pub fn run(members: &mut [Member], _: &dyn Data) {
     for Member { editor, job, is_editable } in members {
         let is_done = || [SPECIALISED, Edit::GUARD].iter().any(|it| job.attribute(it).is_some());
         if *is_editable && editor.function.is_kernel && !is_done() {
@@ -55,8 +56,13 @@ fn specialise(editor: &mut Editor, job: &mut Job) {
         Ok(known) => known,
         Err(problem) => return job.refuse(&format!("the launch file does not fit: {problem}")),
     };
-    if known.is_empty() && job.options.assume.is_none() {
-        return;
+    match (job.options.assume.as_ref().map(|guards| guards.0.is_empty()), known.is_empty()) {
+        (None | Some(true), true) => return,
+        (Some(true), false) => {
+            let message = "the kernel is not specialised, since no version was judged to gain more than it costs other launches";
+            return job.missed("Judged", None, message);
+        }
+        _ => {}
     }
     if let Some((name, cause)) = obstacle(function, job) {
         return job.missed(name, None, format!("the kernel is not specialised, since {cause}"));

@@ -42,7 +42,7 @@ pub fn choose(
         let trips = bounds.iter().find(|bound| bound.header == body.header()).filter(|bound| {
             let copies = bound.most as usize;
             let may_pay = inner.is_some()
-                && (bound.is_exact || bound.most <= knob("UNC", MAX_UNCERTAIN_TRIPS))
+                && (bound.is_exact || bound.most <= MAX_UNCERTAIN_TRIPS)
                 && function.expected_trips(&survey.flow, body.id) != Some(0)
                 && (!survey.is_rolled_by_author(&body.blocks)
                     || is_remainder(function, &body, bound));
@@ -89,7 +89,4 @@ fn rehearsed(survey: &Survey, job: &Job, room: usize) -> Vec<(Block, u32)> {
 fn is_remainder(function: &Function, body: &Body, bound: &TripBound) -> bool {
     let latch = &function[function.terminator(body.latch)];
     bound.most <= MAX_REMAINDER && matches!(latch.op, Op::Branch { loop_must_progress: false, .. })
-}
-pub fn knob<T: std::str::FromStr>(n: &str, d: T) -> T {
-    std::env::var(n).ok().and_then(|x| x.parse().ok()).unwrap_or(d)
 }

@@ -33,9 +33,11 @@ struct Covering {
 pub fn find(survey: &Survey, entry: &Entry, finest: Level) -> Option<Box<dyn Fact>> {
     let mut covering = Covering { loops: vec![], saved: 0.0 };
     let is_known = |value| entry.level(value).is_some_and(|level| level <= finest);
-    for body in
-        survey.bodies().iter().filter(|body| strides_by_grid(survey.function, body.header()))
-    {
+    let is_covered = |body: &&Body| {
+        strides_by_grid(survey.function, body.header())
+            && survey.function.seldom_repeats(&survey.flow, body.id)
+    };
+    for body in survey.bodies().iter().filter(is_covered) {
         let Some(once) = Once::find(survey, body) else { continue };
         if [once.start, once.step, once.bound].into_iter().all(is_known) {
             covering.loops.push(once);
