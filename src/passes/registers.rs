@@ -139,8 +139,10 @@ impl Budget {
     /// The edits that let a second version with this forecast into a kernel. None if that might rule out a block.
     pub fn share(&self, needed: u32) -> Option<Vec<Edit>> {
         let needed = needed.max(self.before);
-        let is_safe = self.keeper != Keeper::Nobody || self.is_ample_for(needed);
-        is_safe.then(|| self.cap(needed).into_iter().collect())
+        if !self.is_beyond && self.is_ample_for(needed) {
+            return Some(vec![]);
+        }
+        (self.keeper != Keeper::Nobody).then(|| self.cap(needed).into_iter().collect())
     }
 
     /// What lets ptxas take some more registers, in a kernel that declares no limit. Left alone, it aims at full occupancy.

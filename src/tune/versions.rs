@@ -108,13 +108,7 @@ fn candidates(lab: &Lab, kernel: usize) -> Vec<Choice> {
         (!default.has_fixed_registers).then(|| settings_in(&format!("max-registers={registers}"))),
     );
     variants.push(draft.strongest());
-    variants.extend(
-        std::env::var("V")
-            .unwrap_or_default()
-            .split('+')
-            .filter(|it| !it.is_empty())
-            .map(settings_in),
-    );
+    variants.push(settings_in("unroll-known=4096"));
     let first = Choice::Changed(draft.settings());
     variants.iter().map(|more| first.with(more)).collect()
 }

@@ -2,7 +2,8 @@
 
 The kernels are those of random_nests.py, some with their numbers in a structure, and with floating point on those.
 A launch is the first with one thing changed, or else wholly another. Of every three seeds, one goes by the
-emulator's counts, and one gets facts that Heddle would not have chosen. heddle and opt come from PATH.
+emulator's counts, and one gets facts that Heddle would not have chosen. No kernel may lose the largest block.
+heddle, opt and ptxas come from PATH.
 """
 
 import copy
@@ -22,7 +23,7 @@ from execution import execute
 from random_nests import KERNELS, TIDYING
 from seeded import try_seeds
 
-FIRST_NUMBER = 4
+FIRST_NUMBER, LARGEST_BLOCK_REGISTERS = 4, 64
 # What a guard with each kind of fact has.
 KINDS = {
     "a value": r"=-?\d+\b(?![\^n])",
@@ -102,6 +103,12 @@ def odd_guards(rng: random.Random) -> str:
     return "/".join(",".join(rng.sample(facts, rng.randint(1, 6))) for _ in range(2))
 
 
+def registers(ptx: Path) -> dict[str, int]:
+    command = ["ptxas", "-arch=sm_90", "-v", str(ptx), "-o", os.devnull]
+    said = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    return {name: int(count) for name, count in re.findall(r"(?s)function '(\w+)'.*?Used (\d+) reg", said)}
+
+
 def check(seed: int, folder: Path) -> Counter[str]:
     rng, arrays = random.Random(seed), dict[str, Any]()
     source, remarks = folder / "kernels.ll", folder / "remarks.yaml"
@@ -125,6 +132,9 @@ def check(seed: int, folder: Path) -> Counter[str]:
     stock, own = (execute(folder / f"{it}.ptx", folder / "all.json", folder / it) for it in ("stock", "heddle"))
     if wrong := sorted(name for name in stock if stock[name] != own[name]):
         raise CheckFailed(f"{', '.join(wrong)} differ from stock's")
+    before, after = (registers(folder / f"{it}.ptx") for it in ("stock", "heddle"))
+    if grown := [name for name in after if before[name] <= LARGEST_BLOCK_REGISTERS < after[name]]:
+        raise CheckFailed(f"a block of 1,024 no longer fits {', '.join(grown)}")
     said = re.findall(r"Function: +(\w+)\nArgs:\n.*a version for (\S+)", remarks.read_text())
     kinds = {(kernel, kind) for kernel, guard in said for kind, text in KINDS.items() if re.search(text, guard)}
     counts = Counter({"kernels": KERNELS, "specialised": len({kernel for kernel, _ in said})})
