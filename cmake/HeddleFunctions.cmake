@@ -9,19 +9,20 @@ function(_heddle_reject_leftovers function)
   endif()
 endfunction()
 
-# Makes the path in a `tuning=FILE` among arg_OPTIONS absolute, and sets `tuning_file` to it.
-function(_heddle_resolve_tuning)
+# Makes the paths of `tuning=FILE` and `launch=FILE` among arg_OPTIONS absolute, and sets `option_files` to them.
+function(_heddle_resolve_files)
   set(options)
-  set(file)
+  set(files)
   foreach(option IN LISTS arg_OPTIONS)
-    if(option MATCHES "^tuning=(.+)" AND NOT CMAKE_MATCH_1 STREQUAL "none")
-      get_filename_component(file "${CMAKE_MATCH_1}" ABSOLUTE)
-      set(option "tuning=${file}")
+    if(option MATCHES "^(tuning|launch)=(.+)" AND NOT CMAKE_MATCH_2 STREQUAL "none")
+      get_filename_component(file "${CMAKE_MATCH_2}" ABSOLUTE)
+      set(option "${CMAKE_MATCH_1}=${file}")
+      list(APPEND files "${file}")
     endif()
     list(APPEND options "${option}")
   endforeach()
   set(arg_OPTIONS "${options}" PARENT_SCOPE)
-  set(tuning_file "${file}" PARENT_SCOPE)
+  set(option_files "${files}" PARENT_SCOPE)
 endfunction()
 
 # As for CMake's own targets, a file that is not in the source folder may be generated in the other.
@@ -74,7 +75,7 @@ function(heddle_add_ptx target)
   if(NOT arg_SOURCES)
     message(FATAL_ERROR "heddle_add_ptx: ${target} has no SOURCES.")
   endif()
-  _heddle_resolve_tuning()
+  _heddle_resolve_files()
 
   list(TRANSFORM arg_OPTIONS PREPEND --set= OUTPUT_VARIABLE flags)
   foreach(keyword IN ITEMS ARCH PTX_VERSION OPTIMIZE TUNE)
@@ -122,7 +123,7 @@ function(heddle_add_ptx target)
     add_custom_command(OUTPUT "${ptx}"
       COMMAND ${make_folder}
       COMMAND ${launcher} "$<TARGET_FILE:Heddle::heddle>" compile "${source}" -o "${ptx}" ${flags} ${source_flags} ${arg_FLAGS}
-      DEPENDS "${source}" "$<TARGET_FILE:Heddle::heddle>" ${tuning_file} ${source_dependencies}
+      DEPENDS "${source}" "$<TARGET_FILE:Heddle::heddle>" ${option_files} ${source_dependencies}
       COMMAND_EXPAND_LISTS VERBATIM)
     list(APPEND outputs "${ptx}")
   endforeach()
@@ -133,7 +134,7 @@ endfunction()
 function(heddle_enable target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" OPTIONS)
   _heddle_reject_leftovers(heddle_enable)
-  _heddle_resolve_tuning()
+  _heddle_resolve_files()
   # A project may also compile CUDA as C++, with `-x cuda`.
   set(language CXX)
   if(CMAKE_CUDA_COMPILER_ID)
@@ -152,14 +153,14 @@ function(heddle_enable target)
   endforeach()
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:${language}>:${flags}>")
 
-  # clang leaves the plugin and the tuning file out of its own list of dependencies.
+  # clang leaves the plugin and those files out of its own list of dependencies.
   get_target_property(sources ${target} SOURCES)
   get_target_property(source_dir ${target} SOURCE_DIR)
   get_target_property(binary_dir ${target} BINARY_DIR)
   list(FILTER sources EXCLUDE REGEX "^\\$<")
   foreach(source IN LISTS sources)
     _heddle_resolve_source(source "${source_dir}" "${binary_dir}")
-    set_property(SOURCE "${source}" TARGET_DIRECTORY ${target} APPEND PROPERTY OBJECT_DEPENDS "${plugin}" ${tuning_file})
+    set_property(SOURCE "${source}" TARGET_DIRECTORY ${target} APPEND PROPERTY OBJECT_DEPENDS "${plugin}" ${option_files})
   endforeach()
 endfunction()
 

@@ -28,15 +28,16 @@ class Command:
         self._path = os.pathsep.join([os.environ.get("PATH", ""), str(tools)])
 
         settings = {name: _spell(value) for name, value in sorted(options.items())}
-        tuning = [Path(settings["tuning"]).absolute()] if settings.get("tuning", "none") != "none" else []
-        settings.update(("tuning", str(file)) for file in tuning)
+        named = [name for name in ("tuning", "launch") if settings.get(name, "none") != "none"]
+        files = {name: Path(settings[name]).absolute() for name in named}
+        settings.update((name, str(file)) for name, file in files.items())
         self.settings = settings
         self._flags = [f"--set={name}={value}" for name, value in settings.items()] + ["--tune"] * tune
         self._run(["compile", "-", *self._flags], EMPTY_KERNEL)
         self._accepted: dict[tuple[str, ...], bool] = {}
 
-        # Two builds of one version can differ, and so can two tuning files of one name.
-        digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in [self.program, *tuning]]
+        # Two builds of one version can differ, and so can two files of one name.
+        digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in [self.program, *files.values()]]
         self.identity = " ".join([self._run(["--version"], "").strip(), *self._flags, *digests])
 
     def compile(self, ir: str, flags: Sequence[str], ptxas: str) -> str:

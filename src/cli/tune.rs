@@ -43,14 +43,11 @@ pub struct TuneArguments {
 impl TuneArguments {
     /// Without `--tune`, all that a judge has to decide is which specialised versions stay.
     pub fn require_purpose(&self, has_launch: bool) -> Result<(), Failure> {
-        let Judging { judge, card, ptxas } = &self.judging;
+        let Judging { judge, ptxas, .. } = &self.judging;
         let problem = match judge {
             _ if self.tune => return Ok(()),
             Some(Judge::Clock) => "--judge clock is for --tune",
             _ if has_launch => return Ok(()),
-            _ if card.is_given() => {
-                "--card is for --tune and --launch; without those the PTX depends only on --arch"
-            }
             _ if judge.is_some() || !ptxas.is_empty() => {
                 "--judge and --ptxas are for --tune and --launch"
             }

@@ -30,6 +30,14 @@ def square_and_add(x: tl.tensor) -> None:
     tl.store(x, tl.load(x) * tl.load(x) + 1)
 
 
+@triton.jit
+def rotate(given: tl.tensor, result: tl.tensor, n: int, WIDTH: tl.constexpr) -> None:
+    at = tl.program_id(0) * WIDTH + tl.arange(0, WIDTH)
+    for _ in range(n):
+        at = (at * 7 + at // n) % (n * 100)
+    tl.store(result + tl.arange(0, WIDTH) + tl.program_id(0) * WIDTH, tl.load(given + at))
+
+
 class Tensor:
     """As much of a view of PyTorch's as Triton and the hook use. It is its own storage."""
 
@@ -194,7 +202,7 @@ class HookTest(unittest.TestCase):
         for words in ours:
             self.assertLessEqual(wanted, set(words))
 
-    def call(self, *arguments):
+    def call(self, *arguments, kernel=softmax):
         """Calls the kernel as far as a machine with no GPU can. Returns the log, and each launch file."""
         card = mock.Mock(**{"get_current_target.return_value": GPUTarget("cuda", 90, 32)})
         files, run = [], subprocess.run
@@ -211,7 +219,7 @@ class HookTest(unittest.TestCase):
             mock.patch("subprocess.run", spy),
             self.assertLogs("heddle_triton") as logs,
         ):
-            softmax[lambda meta: (meta["WIDTH"] // 64,)](*arguments, WIDTH=256)
+            kernel[lambda meta: (meta["WIDTH"] // 64,)](*arguments, WIDTH=256)
         return "\n".join(logs.output), files
 
     def test_tuning_repeats_the_first_call_on_copies(self):
@@ -226,6 +234,11 @@ class HookTest(unittest.TestCase):
         self.assertEqual(launch["arguments"], [*views, {"i32": 200}, {"u64": 0}, {"u64": 0}])
         self.assertEqual(file["arrays"]["tensor0"]["tolerance"], 1e-4)
         self.assertEqual({copy.tobytes(), both.array.tobytes()}, {before.tobytes()})
+
+    def test_tuning_specialises_for_the_call(self):
+        heddle_triton.enable(tune=True)
+        given, result = (Tensor(np.zeros(1024, np.float32)) for _ in range(2))
+        self.assertRegex(self.call(given, result, 7, kernel=rotate)[0], "rotate +assume=.*arg2=7")
 
     def test_a_call_that_cannot_be_repeated_gets_the_static_judge(self):
         heddle_triton.enable(tune=True)

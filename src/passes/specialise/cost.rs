@@ -7,7 +7,7 @@ use crate::gpu::Space;
 use crate::graph::Block;
 use crate::ir::{Binary, Edit, Effect, Function, Mechanism, Op, Type, Value};
 use crate::passes::ir_job::Job;
-use crate::passes::loops::survey::Survey;
+use crate::passes::loops::survey::{Survey, Touch};
 use crate::passes::registers::forecast;
 
 /// A division by a variable, and by a constant that is no power of two; of 32 bits, and of 64.
@@ -47,9 +47,13 @@ pub fn of(mut copy: Copy, job: &mut Job, registers: u32) -> f64 {
 
 /// How often a load of a block has to stay behind the store before it.
 fn waits(survey: &Survey, block: Block) -> usize {
-    let (mut store, mut waits) = (None, 0);
-    for touch in survey.function.instructions(block).filter_map(|at| survey.touch(at)) {
-        if touch.is_store && touch.space.overlaps(Space::Global) {
+    let touches = || survey.function.instructions(block).filter_map(|at| survey.touch(at));
+    let is_store = |touch: &Touch| touch.is_store && touch.space.overlaps(Space::Global);
+    let of_last_trip =
+        touches().filter(is_store).last().filter(|_| survey.flow.loops.depth(block) > 0);
+    let (mut store, mut waits) = (of_last_trip, 0);
+    for touch in touches() {
+        if is_store(&touch) {
             store = Some(touch);
         } else if touch.is_slow_load() {
             waits += store.take_if(|store| survey.may_conflict(store, &touch)).iter().count();
