@@ -83,11 +83,16 @@ def measure(workload: Workload, rivals: dict[str, Build], flags: list[str], fold
 
     def ratios(size: Size, chosen: dict[str, Build]) -> dict[str, float]:
         costs = execute.estimate(workload, chosen, folder / size.value, size)
-        return {name: it.estimated_microseconds / costs["llc"].estimated_microseconds for name, it in costs.items()}
+        return {
+            name: it.estimated_microseconds / costs["llc"].estimated_microseconds
+            for name, it in costs.items()
+        }
 
     full = ratios(Size.FULL, compared | {name: it for name, it in rivals.items() if name == "nvcc"})
     second = ratios(Size.SECOND, compared)
-    choices = [re.sub(r"assume=\S*", "a version", it) for it in re.findall(r"(?m) estimate  \S+ +(.*)$", said)]
+    choices = [
+        re.sub(r"assume=\S*", "a version", it) for it in re.findall(r"(?m) estimate  \S+ +(.*)$", said)
+    ]
     kernels = len({launch.kernel for launch in workload.problem(Size.SMALL).launches})
     return Result(
         full["heddle"], full[OWN], full.get("nvcc"), second["heddle"], second[OWN], kernels, seconds, choices
@@ -97,7 +102,10 @@ def measure(workload: Workload, rivals: dict[str, Build], flags: list[str], fold
 def print_tables(results: dict[Workload, Result]) -> None:
     def cells(result: Result) -> list[str]:
         ratios = [ratio(result) for ratio in RATIOS.values()]
-        return [f"{it:.3f}" if it else "-" for it in ratios] + [f"{result.seconds:.0f}", "; ".join(result.choices)]
+        return [f"{it:.3f}" if it else "-" for it in ratios] + [
+            f"{result.seconds:.0f}",
+            "; ".join(result.choices),
+        ]
 
     columns = " | ".join(RATIOS)
     rows = [[f"`{w.name}`", *cells(r)] for w, r in results.items() if not w.is_in_held_out_application]
@@ -116,7 +124,9 @@ def print_tables(results: dict[Workload, Result]) -> None:
     print_table(f"Mean (median, worst) | Workloads | {columns} | Median seconds for a kernel", rows)
 
 
-def run(workloads: list[Workload], flags: list[str], files: Path, wants_json: bool, only_checks: bool) -> None:
+def run(
+    workloads: list[Workload], flags: list[str], files: Path, wants_json: bool, only_checks: bool
+) -> None:
     """One workload at a time, so that each build has the whole machine."""
     built = builds.build(
         (workload.source for workload in workloads), {STOCK: STOCK_FLAGS, "heddle": []}, files / "ptx"

@@ -100,12 +100,14 @@ bool fuses_all(const TargetMachine *TM) {
          codegen::getFuseFPOps() == FPOpFusion::Fast;
 }
 
-bool approximates_all() {
-  return any_of(ArrayRef<StringRef>{"nvptx-prec-divf32", "nvptx-prec-sqrtf32"}, [](StringRef Name) {
-    cl::Option *Flag = cl::getRegisteredOptions().lookup(Name);
-    return Flag && Flag->getNumOccurrences();
-  });
+template <typename Held> int32_t givenFlag(StringRef Name) {
+  auto *Flag = static_cast<cl::opt<Held> *>(cl::getRegisteredOptions().lookup(Name));
+  return Flag && Flag->getNumOccurrences() ? int32_t(Flag->getValue()) : -1;
 }
+
+// LLVM keeps the first in an enum of that width.
+int32_t division_precision() { return givenFlag<unsigned>("nvptx-prec-divf32"); }
+int32_t root_precision() { return givenFlag<bool>("nvptx-prec-sqrtf32"); }
 
 bool forces_fusion() {
   auto *Level = static_cast<cl::opt<unsigned> *>(cl::getRegisteredOptions().lookup("nvptx-fma-level"));

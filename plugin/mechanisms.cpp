@@ -10,6 +10,7 @@
 #include "llvm/Analysis/ScalarEvolution.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
+#include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
@@ -28,6 +29,15 @@ using namespace llvm;
 
 namespace heddle {
 
+/// The links between stores and their debug records must not lead out of a function.
+static void remapIntoOtherFunction(ArrayRef<BasicBlock *> Blocks, ValueToValueMapTy &Map) {
+  remapInstructionsInBlocks(Blocks, Map);
+  DenseMap<DIAssignID *, DIAssignID *> Links;
+  for (BasicBlock *Block : Blocks)
+    for (Instruction &I : *Block)
+      at::remapAssignID(Links, I);
+}
+
 Function *copy_function(Function &F) {
   if (any_of(F, [](BasicBlock &Block) { return Block.hasAddressTaken(); }))
     return nullptr;
@@ -42,7 +52,7 @@ Function *copy_function(Function &F) {
   SmallVector<BasicBlock *> Blocks;
   for (BasicBlock &Block : F)
     Map[&Block] = Blocks.emplace_back(CloneBasicBlock(&Block, Map, "", Copy));
-  remapInstructionsInBlocks(Blocks, Map);
+  remapIntoOtherFunction(Blocks, Map);
   return Copy;
 }
 

@@ -67,7 +67,8 @@ rust::String gpu_of(const llvm::TargetMachine &TM);
 rust::String features_of(const llvm::TargetMachine &TM);
 bool fuses_all(const llvm::TargetMachine *TM);
 bool forces_fusion();
-bool approximates_all();
+int32_t division_precision();
+int32_t root_precision();
 void fix_arithmetic(llvm::Function &F);
 /// Has instruction selection honour `fix_arithmetic`, in the function that it comes to next.
 class FusionScreen {

@@ -123,7 +123,7 @@ void join_version(Instruction *Start, Value *Condition, rust::Str Name) {
     Map[&Block] = Blocks.emplace_back(CloneBasicBlock(&Block, Map, ".fast"));
     Blocks.back()->insertInto(&F, General);
   }
-  remapInstructionsInBlocks(Blocks, Map);
+  remapIntoOtherFunction(Blocks, Map);
   for (AllocaInst *Original : staticSlots(Version)) {
     auto *Slot = cast<AllocaInst>(Map[Original]);
     auto Twin = find_if(Free, [&](AllocaInst *Other) { return mayShare(Slot, Other); });

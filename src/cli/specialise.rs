@@ -87,7 +87,7 @@ pub fn draft(builder: &Builder, options: &Options, card: &Card) -> Result<Drafts
     let (mut session, kernels) = (builder.session(options.clone(), None), launches.kernels());
     session.launches.trips = count_trips(builder, options, launches, card)?;
     builder.try_build(&session, Some(&kernels)).map_err(Failure::Input)?;
-    Ok(Drafts { versions: session.launches.versions(), trips: session.launches.trips })
+    Ok(Drafts { versions: session.launches.proposals(), trips: session.launches.trips })
 }
 
 /// Of each kernel with loops, as a mean over its launches.

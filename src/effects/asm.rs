@@ -220,7 +220,7 @@ pub fn may_access_memory(text: &str) -> bool {
     text.contains('[') || parse(text).is_none()
 }
 
-/// Whether a function can hold it twice: it declares no name outside its own braces.
+/// Whether a function can hold it twice: it declares no name outside its own braces, and no memory.
 pub fn may_be_repeated(text: &str) -> bool {
     let Ok(statements) = ptx::parse_fragment(text) else { return false };
     let mut depth = 0;
@@ -229,6 +229,11 @@ pub fn may_be_repeated(text: &str) -> bool {
             Statement::Open => depth += 1,
             Statement::Close => depth -= 1,
             Statement::Instruction(_) | Statement::Directive => {}
+            Statement::Variable(variable)
+                if variable.space.is_some_and(|it| it != Space::Param) =>
+            {
+                return false;
+            }
             _ => return depth > 0,
         }
         true

@@ -275,8 +275,9 @@ mod ffi {
         unsafe fn fuses_all(target: *const TargetMachine) -> bool;
         /// Under `-nvptx-fma-level`.
         fn forces_fusion() -> bool;
-        /// Whether a flag sets the precision of divisions or of roots.
-        fn approximates_all() -> bool;
+        /// The values of `-nvptx-prec-divf32` and `-nvptx-prec-sqrtf32`, or -1 if they are not given.
+        fn division_precision() -> i32;
+        fn root_precision() -> i32;
         /// See `Edit::FixArithmetic`.
         fn fix_arithmetic(function: Pin<&mut Function>);
         unsafe fn set_asm_text(call: *mut Instruction, text: &str);

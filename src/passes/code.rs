@@ -28,8 +28,9 @@ pub struct Target {
     pub fuses_all: bool,
     /// It leaves every product for ptxas to fuse, and cannot be told not to.
     pub forces_fusion: bool,
-    /// A flag may have made divisions or roots approximate, whatever the IR says of them.
-    pub approximates_all: bool,
+    /// What a flag of the host's says of all divisions and of all roots, whatever their own flags do.
+    pub approximates_divisions: Option<bool>,
+    pub approximates_roots: Option<bool>,
 }
 
 /// One function, as its host holds it. Values are those of its last snapshot.

@@ -23,6 +23,7 @@ pub struct Launches {
     /// A kernel's estimated time with its versions, over that without, where that has been found out.
     pub estimates: BTreeMap<String, f64>,
     versions: Mutex<BTreeMap<String, Vec<Version>>>,
+    doubtful: Mutex<BTreeMap<String, Version>>,
 }
 
 /// A fast version that a kernel has got.
@@ -38,6 +39,16 @@ pub struct Version {
 impl Launches {
     pub(super) fn record(&self, kernel: String, versions: Vec<Version>) {
         lock(&self.versions).insert(kernel, versions);
+    }
+
+    pub(super) fn propose(&self, kernel: String, version: Option<Version>) {
+        lock(&self.doubtful).extend(version.map(|version| (kernel, version)));
+    }
+
+    /// The versions, and for a kernel with none, one that saves too few instructions to be made unless the estimate speaks for it.
+    pub fn proposals(&self) -> BTreeMap<String, Vec<Version>> {
+        let doubtful = lock(&self.doubtful).clone().into_iter();
+        doubtful.map(|(kernel, version)| (kernel, vec![version])).chain(self.versions()).collect()
     }
 
     /// Of the kernels that have got any.

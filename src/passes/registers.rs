@@ -137,12 +137,17 @@ impl Budget {
     }
 
     /// The edits that let a second version with this forecast into a kernel. None if that might rule out a block.
-    pub fn share(&self, needed: u32) -> Option<Vec<Edit>> {
+    ///
+    /// Unrolled code can take many more than its forecast, so there is always a cap. It is no higher than need be, since ptxas takes what it is offered.
+    pub fn share(&self, needed: u32, gpu: Gpu) -> Option<Vec<Edit>> {
         let needed = needed.max(self.before);
-        if !self.is_beyond && self.is_ample_for(needed) {
-            return Some(vec![]);
+        let most = (f64::from(needed) * WORST_ERROR) as u32;
+        let step = Occupancy { gpu, bounds: LaunchBounds::default(), hint: None }.ceiling(most);
+        match self.keeper {
+            Keeper::Author => Some(vec![]),
+            Keeper::Heddle => Some(vec![Edit::CapRegisters(step.min(self.registers))]),
+            Keeper::Nobody => self.is_ample_for(needed).then(Vec::new),
         }
-        (self.keeper != Keeper::Nobody).then(|| self.cap(needed).into_iter().collect())
     }
 
     /// What lets ptxas take some more registers, in a kernel that declares no limit. Left alone, it aims at full occupancy.

@@ -129,14 +129,18 @@ def check(seed: int, folder: Path) -> Counter[str]:
     done = subprocess.run([*command, "-o", folder / "heddle.ptx"], env=environment, capture_output=True)
     if done.returncode:
         raise CheckFailed(done.stderr.decode()[:4000])
-    stock, own = (execute(folder / f"{it}.ptx", folder / "all.json", folder / it) for it in ("stock", "heddle"))
+    stock, own = (
+        execute(folder / f"{it}.ptx", folder / "all.json", folder / it) for it in ("stock", "heddle")
+    )
     if wrong := sorted(name for name in stock if stock[name] != own[name]):
         raise CheckFailed(f"{', '.join(wrong)} differ from stock's")
     before, after = (registers(folder / f"{it}.ptx") for it in ("stock", "heddle"))
     if grown := [name for name in after if before[name] <= LARGEST_BLOCK_REGISTERS < after[name]]:
         raise CheckFailed(f"a block of 1,024 no longer fits {', '.join(grown)}")
     said = re.findall(r"Function: +(\w+)\nArgs:\n.*a version for (\S+)", remarks.read_text())
-    kinds = {(kernel, kind) for kernel, guard in said for kind, text in KINDS.items() if re.search(text, guard)}
+    kinds = {
+        (kernel, kind) for kernel, guard in said for kind, text in KINDS.items() if re.search(text, guard)
+    }
     counts = Counter({"kernels": KERNELS, "specialised": len({kernel for kernel, _ in said})})
     return counts + Counter(f"for {kind}" for _, kind in kinds)
 

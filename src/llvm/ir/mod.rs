@@ -158,12 +158,14 @@ impl Code for LlvmCode<'_> {
             .or_else(|| self.body.handle.string_attribute("target-cpu"));
         let has = |flag| self.body.handle.module_has_flag(flag);
         let features = self.target.map(bridge::features_of).unwrap_or_default();
+        let asked = |level: i32| (level >= 0).then_some(level);
         Target {
             ptx_version: ptx_versions_in(&features).max().unwrap_or(0),
             sm: gpu.map(|name| sm_number(&name)).filter(|&sm| sm != 0).unwrap_or(DEFAULT_SM),
             is_cuda: has("SDK Version") && has("nvvm-reflect-ftz"),
             forces_fusion: bridge::forces_fusion(),
-            approximates_all: bridge::approximates_all(),
+            approximates_divisions: asked(bridge::division_precision()).map(|level| level < 2),
+            approximates_roots: asked(bridge::root_precision()).map(|level| level == 0),
             // SAFETY: the target is live, or null.
             fuses_all: unsafe {
                 bridge::fuses_all(self.target.map_or(std::ptr::null(), std::ptr::from_ref))

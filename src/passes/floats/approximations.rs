@@ -10,6 +10,7 @@ use index_vec::IndexVec;
 use crate::ir::{
     Binary, Builder, Callee, Computation, Edit, Editor, Effect, Function, Op, Recipe, Type, Value,
 };
+use crate::passes::code::Target;
 use crate::passes::ir_job::Job;
 
 /// No launch has 2^31 of these bytes.
@@ -20,7 +21,7 @@ const ALWAYS: [&str; 6] =
 
 pub fn hide_constants(editor: &mut Editor, job: &mut Job) {
     let function = editor.function;
-    let is_approximate = |&at: &Value| is_approximate(function, at, job.target.approximates_all);
+    let is_approximate = |&at: &Value| is_approximate(function, at, job.target);
     let mut users = function.values.indices().filter(is_approximate).peekable();
     if !function.has_fixed_arithmetic || users.peek().is_none() {
         return;
@@ -39,21 +40,24 @@ pub fn hide_constants(editor: &mut Editor, job: &mut Job) {
     }
 }
 
-fn is_approximate(function: &Function, at: Value, approximates_all: bool) -> bool {
-    let data = &function[at];
-    let may_be = approximates_all || data.math.may_approximate;
-    match &data.op {
-        Op::Compute(Computation::FloatDivide) => may_be,
-        Op::Call(call) => match &*call.callee {
-            Callee::Intrinsic(text) | Callee::Asm { text, .. } => {
-                [".approx", "div.full"].iter().any(|word| text.contains(word))
-                    || may_be && (function.calls(at, "llvm.sqrt") || text == "llvm.nvvm.sqrt.f")
-                    || ALWAYS.iter().any(|name| function.calls(at, name))
-            }
-            Callee::Function(_) | Callee::Indirect => false,
-        },
-        _ => false,
+fn is_approximate(function: &Function, at: Value, target: Target) -> bool {
+    let has_flag = function[at].math.may_approximate;
+    let is_root = function.calls(at, "llvm.sqrt") || function.calls(at, "llvm.nvvm.sqrt.f");
+    match function[at].op {
+        Op::Compute(Computation::FloatDivide) => target.approximates_divisions.unwrap_or(has_flag),
+        _ if is_root => target.approximates_roots.unwrap_or(has_flag),
+        _ => {
+            is_spelled_approximate(function, at)
+                || ALWAYS.iter().any(|name| function.calls(at, name))
+        }
     }
+}
+
+/// Whether it is an intrinsic or asm that says so.
+pub fn is_spelled_approximate(function: &Function, at: Value) -> bool {
+    let Op::Call(call) = &function[at].op else { return false };
+    let (Callee::Intrinsic(text) | Callee::Asm { text, .. }) = &*call.callee else { return false };
+    text.contains(".approx") || text.contains("div.full")
 }
 
 /// The values that come of an argument, of memory or of a special register. A choice among constants does not, since ptxas may copy the code after it.

@@ -8,17 +8,16 @@
 
 use rustc_hash::FxHashMap;
 
+use super::approximations::is_spelled_approximate;
 use crate::effects::calls::Variation;
 use crate::graph::Block;
-use crate::ir::{Binary, Computation, Edit, Editor, Effect, Function, Op, Type, Value};
+use crate::ir::{Computation, Edit, Editor, Function, Op, Type, Value};
 use crate::passes::guards::encoding::conceal;
 use crate::passes::ir_job::Job;
 
 const FENCE: &str = "llvm.arithmetic.fence";
 /// A vector that is built in more steps keeps its fence.
 const MAX_PARTS: usize = 256;
-/// Two instructions that are further apart count as being in different blocks.
-const MAX_DISTANCE: usize = 256;
 
 /// The operands of the arithmetic, as they are with the fences.
 pub struct Fenced<'a> {
@@ -45,8 +44,7 @@ pub fn insert<'a>(editor: &mut Editor<'a>) -> Fenced<'a> {
         for (index, &operand) in data.operands.iter().enumerate() {
             if is_float(function, operand)
                 && !is_constant(function, operand)
-                && (!is_arithmetic(function, operand)
-                    || combines(function, operand) && may_be_parted(function, operand, user))
+                && (!is_arithmetic(function, operand) || combines(function, operand))
             {
                 let to = *fences
                     .entry((block, operand))
@@ -56,7 +54,7 @@ pub fn insert<'a>(editor: &mut Editor<'a>) -> Fenced<'a> {
                 && matches!(data.op, Op::Call(_))
                 && !is_constant(function, operand)
             {
-                // An exponent, as of `ldexp`. No fence takes an integer.
+                // An exponent, as of `ldexp`, or a pair of halves. No fence takes an integer.
                 let (mut code, own) = (editor.before(user), function[operand].ty);
                 let wide = code.resize(
                     operand,
@@ -104,6 +102,7 @@ fn is_arithmetic(function: &Function, value: Value) -> bool {
         _ => false,
     };
     computes && function[value].operands.iter().any(|&operand| is_float(function, operand))
+        || is_spelled_approximate(function, value)
 }
 
 /// Whether instruction selection may make other bits of it and its reader together: `rsqrt.approx` of a
@@ -111,23 +110,6 @@ fn is_arithmetic(function: &Function, value: Value) -> bool {
 pub fn combines(function: &Function, value: Value) -> bool {
     function[value].op == Op::Compute(Computation::FloatExtend)
         || function.intrinsic(value).is_some_and(|name| name.contains(".sqrt."))
-}
-
-/// Whether some build may have them in different blocks. The back end makes branches of wide divisions,
-/// of copies and of some atomics, unless a pass has replaced those.
-fn may_be_parted(function: &Function, first: Value, second: Value) -> bool {
-    let may_branch = |value: Value| match function.effect(value) {
-        Effect::None => matches!(
-            function[value].op,
-            Op::Binary(Binary::Divide { .. } | Binary::Remainder { .. }, _)
-        ),
-        Effect::Access(access) => !access.is_plain(),
-        _ => true,
-    };
-    let between = first.index()..second.index();
-    function[first].block != function[second].block
-        || between.len() > MAX_DISTANCE
-        || between.map(Value::new).any(may_branch)
 }
 
 /// Whether instruction selection may fold a value, or one of its lanes, into its reader.

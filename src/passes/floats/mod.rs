@@ -2,7 +2,7 @@
 //!
 //! LLVM and ptxas fuse, reorder and fold floating point by what they happen to see together, so any
 //! change to the code around an operation could change its bits. This pass takes those decisions
-//! once. It writes out the FMAs that llc and ptxas would have made ([`fusion`], [`asm`]), takes away
+//! once. It writes out the FMAs that llc and ptxas would have made ([`fusion`], [`asm`]) and the reciprocal [`roots`], takes away
 //! the permission to make others, and hides from constant folding whatever enters the arithmetic
 //! ([`fences`]). So no other pass needs to know of any of this.
 
@@ -13,6 +13,7 @@ mod fusion;
 mod lanes;
 mod operation;
 mod preparation;
+mod roots;
 pub mod spelling;
 
 use super::ir_job::Job;
@@ -43,7 +44,8 @@ fn write_out(editor: &mut Editor, job: &Job) {
     editor.step("Settled", None, "settled which products are fused");
     let fenced = fences::insert(editor);
     plan.apply(editor, &fenced);
-    spelling::name_approximations(editor, &fenced);
+    let joined = roots::join_reciprocals(editor, job, &fenced);
+    spelling::name_approximations(editor, &fenced, &joined);
     asm::round_all(editor);
     editor.edit(Edit::FixArithmetic);
 }

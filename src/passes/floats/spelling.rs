@@ -10,11 +10,27 @@ const SINGLE: Type = Type::Float(Format::Single);
 /// The first GPU with arithmetic on pairs of `float`.
 const PAIRS_SM: u32 = 100;
 
-/// Where an exact operation turns out to equal an `afn` one, LLVM keeps only the exact one.
-pub fn name_approximations(editor: &mut Editor, fenced: &Fenced) {
+/// Where an exact operation turns out to equal an `afn` one, LLVM keeps only the exact one. `replaced` is in order.
+pub fn name_approximations(editor: &mut Editor, fenced: &Fenced, replaced: &[Value]) {
     let function = editor.function;
     let is_division = |value: Value| function[value].op == Op::Compute(Computation::FloatDivide);
-    for division in approximate_among_exact(function, is_division) {
+    let is_root = |value: Value| function.calls(value, "llvm.sqrt");
+    // No intrinsic names those of 16 bits, so there all become exact.
+    for ty in [Format::Half, Format::Brain].map(Type::Float) {
+        let (approximate, exact) = mixed(function, ty, is_division);
+        for division in approximate {
+            let of = [0, 1].map(|index| fenced.operand(division, index));
+            let (kind, like) = (Computation::FloatDivide, exact[0]);
+            let new = editor.before(division).make(Recipe::Arithmetic { kind, like, of });
+            editor.replace(division, new);
+        }
+        for root in mixed(function, ty, is_root).0 {
+            let new = editor.before(root).call("llvm.sqrt", &[fenced.operand(root, 0)]);
+            editor.replace(root, new);
+        }
+    }
+    let is_left = |value: Value| is_division(value) && replaced.binary_search(&value).is_err();
+    for division in mixed(function, SINGLE, is_left).0 {
         let operands = [0, 1].map(|index| fenced.operand(division, index));
         let new = editor.before(division).by_lanes(
             operands,
@@ -25,7 +41,7 @@ pub fn name_approximations(editor: &mut Editor, fenced: &Fenced) {
         );
         editor.replace(division, new);
     }
-    for root in approximate_among_exact(function, |value| function.calls(value, "llvm.sqrt")) {
+    for root in mixed(function, SINGLE, is_root).0 {
         let new = editor.before(root).by_lanes(
             [fenced.operand(root, 0)],
             match function.flushes_to_zero {
@@ -37,14 +53,17 @@ pub fn name_approximations(editor: &mut Editor, fenced: &Fenced) {
     }
 }
 
-fn approximate_among_exact(function: &Function, is_of_kind: impl Fn(Value) -> bool) -> Vec<Value> {
-    let all = function
-        .values
-        .indices()
-        .filter(|&at| function[at].ty.scalar() == SINGLE && is_of_kind(at));
+/// The approximate and the exact operations of a kind. None of the first, unless there are both.
+fn mixed(
+    function: &Function,
+    ty: Type,
+    is_of_kind: impl Fn(Value) -> bool,
+) -> (Vec<Value>, Vec<Value>) {
+    let all =
+        function.values.indices().filter(|&at| function[at].ty.scalar() == ty && is_of_kind(at));
     let (approximate, exact): (Vec<_>, Vec<_>) =
         all.partition(|&at| function[at].math.may_approximate);
-    if exact.is_empty() { vec![] } else { approximate }
+    (if exact.is_empty() { vec![] } else { approximate }, exact)
 }
 
 /// ptxas 13.0 fuses `mul.rn.f32x2` with a sum, in spite of the `.rn`. It respects that of a scalar.

@@ -24,7 +24,7 @@ pub fn edits(
         match (reading, function[value].ty) {
             (Reading::Index, _) => of_index(&mut editor, value, claims),
             (_, Type::Integer(bits)) => of_integer(&mut editor, &users, value, bits, claims),
-            _ => of_pointer(&mut editor, value, claims),
+            _ => of_pointer(&mut editor, &users, value, claims),
         }
     }
     editor.into_edits()
@@ -89,11 +89,16 @@ fn is_shiftable(function: &Function, division: Value, divisor: Value) -> bool {
         && function[division].operands[0] != divisor
 }
 
-fn of_pointer(editor: &mut Editor, old: Value, claims: &[Claim]) {
+fn of_pointer(editor: &mut Editor, users: &Users, old: Value, claims: &[Claim]) {
     match (range(claims, 64), editor.function.after(old)) {
         ((0, 0), Some(next)) => {
-            let new = editor.before(next).make(Recipe::ZeroLike(old));
-            return editor.edit(Edit::Replace { old, new });
+            // To other readers an argument is in global memory, and a null constant in none.
+            let mut tests = users[old].to_vec();
+            tests.retain(|&user| {
+                matches!(editor.function[user].op, Op::Compare(_) | Op::PointerToInteger)
+            });
+            let null = editor.before(next).make(Recipe::ZeroLike(old));
+            return editor.redirect(old, &tests, null);
         }
         ((1.., _), _) => editor.edit(Edit::Promise(old, Promise::NotNull)),
         _ => {}

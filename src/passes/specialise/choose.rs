@@ -39,6 +39,8 @@ pub struct Chooser<'a, 'job> {
     registers: u32,
     /// The instructions that may still be copied. After that, facts stay untried.
     allowance: usize,
+    /// For all launches, where that saves too little.
+    pub doubtful: Option<Version>,
 }
 
 impl<'a, 'job> Chooser<'a, 'job> {
@@ -57,7 +59,7 @@ impl<'a, 'job> Chooser<'a, 'job> {
         let registers = Budget::of(function, job).registers.max(forecast(function));
         let general = cost::of(Copy::new(job, &expectations, &|_| vec![])?, job, registers);
         let allowance = limits::TRIED_INSTRUCTIONS;
-        Some(Chooser { function, job, expectations, general, registers, allowance })
+        Some(Chooser { function, job, expectations, general, registers, allowance, doubtful: None })
     }
 
     fn copy(&mut self, claims: Claims) -> (Copy, Option<Footprint>) {
@@ -89,10 +91,13 @@ impl<'a, 'job> Chooser<'a, 'job> {
     /// Versions for groups of launches come before the one for all.
     pub fn choose(&mut self, launches: &[Known]) -> Vec<Version> {
         let all: Vec<&Known> = launches.iter().collect();
-        let shared = self.for_launches(&all);
+        let best = self.for_launches(&all);
+        let strongest = Version { guard: best.strongest.clone(), ..best.clone() };
+        self.doubtful = Some(strongest).filter(|version| !version.guard.0.is_empty());
+        let shared = Some(best).filter(pays);
         let bar = shared.as_ref().map_or(1.0, |version| version.work) * (1.0 - LEAST_FURTHER_GAIN);
         let groups = self.groups(&all);
-        let own = groups.iter().filter_map(|group| self.for_launches(group));
+        let own = groups.iter().map(|group| self.for_launches(group)).filter(pays);
         let mut versions: Vec<Version> = own.filter(|version| version.work < bar).collect();
         if groups.is_empty() || versions.len() < groups.len() {
             versions.extend(shared);
@@ -104,7 +109,10 @@ impl<'a, 'job> Chooser<'a, 'job> {
     fn groups<'k>(&mut self, all: &[&'k Known]) -> Vec<Vec<&'k Known>> {
         let (mut rest, mut groups) = (all.to_vec(), vec![]);
         while all.len() > 1 && !rest.is_empty() && groups.len() < MAX_VERSIONS {
-            let guard = self.for_launches(&rest[..1]).map(|it| it.guard).unwrap_or_default();
+            let guard = Some(self.for_launches(&rest[..1]))
+                .filter(pays)
+                .map(|it| it.guard)
+                .unwrap_or_default();
             let (group, others): (Vec<_>, Vec<_>) = rest.iter().partition(|launch| {
                 guard.0.iter().all(|&fact| launch.bears_out(self.function, fact))
             });
@@ -114,7 +122,7 @@ impl<'a, 'job> Chooser<'a, 'job> {
         if rest.is_empty() && groups.len() > 1 { groups } else { vec![] }
     }
 
-    fn for_launches(&mut self, launches: &[&Known]) -> Option<Version> {
+    fn for_launches(&mut self, launches: &[&Known]) -> Version {
         let function = self.function;
         let (copy, footprint) = self.copy(&|quantity| common_claims(function, launches, quantity));
         let facts = copy.read.iter().flat_map(|(&quantity, claims)| {
@@ -154,9 +162,12 @@ impl<'a, 'job> Chooser<'a, 'job> {
                 }
             }
         }
-        let version = Version { guard: guard.tested(), work: work / self.general, strongest };
-        Some(version).filter(|it| !it.guard.0.is_empty() && it.work <= 1.0 - LEAST_GAIN)
+        Version { guard: guard.tested(), work: work / self.general, strongest }
     }
+}
+
+fn pays(version: &Version) -> bool {
+    !version.guard.0.is_empty() && version.work <= 1.0 - LEAST_GAIN
 }
 
 fn fitting(function: &Function, guard: &Guard) -> Guard {

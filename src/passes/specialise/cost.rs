@@ -20,13 +20,13 @@ const SLIGHT: f64 = 0.25;
 /// A load that may not be issued before a store has been.
 const WAIT: f64 = 12.0;
 /// The share by which the work grows for each register that is spilled. A guess.
-const SPILL: f64 = 0.01;
+const SPILL: f64 = 0.05;
 
 /// It uses the copy up. It may have so many registers.
 pub fn of(mut copy: Copy, job: &mut Job, registers: u32) -> f64 {
-    let spilled = forecast(&copy.function).saturating_sub(registers);
     copy.edit(job, &[Edit::Run(Mechanism::PreviewAddresses)]);
     job.drop_trial(copy.trial);
+    let spilled = forecast(&copy.function).saturating_sub(registers);
     let (function, survey) = (&copy.function, Survey::new(&copy.function));
     let (mut is_uniform, mut work) = (function.map(true), 0.0);
     for block in survey.flow.dfs.reverse_postorder() {

@@ -3,18 +3,20 @@
 //! They then share the kernel's registers. Its choice of whether LLVM steps pointers holds for all, so that the general code stays as it was.
 
 use super::quantities::read;
+use crate::gpu::Gpu;
 use crate::graph::Cfg;
-use crate::ir::{Binary, Builder, Edit, Editor, Function, Op, Relation, Value};
+use crate::ir::{Binary, Builder, Edit, Editor, Function, Mechanism, Op, Relation, Value};
 use crate::options::guards::{Claim, Fact, Guard, Quantity};
 use crate::passes::arithmetic::powers::is_power;
 use crate::passes::code::Data;
-use crate::passes::ir_job::Member;
+use crate::passes::ir_job::{Job, Member};
 use crate::passes::registers::{Budget, forecast};
 
 struct Waiting<'a> {
     kernel: String,
     function: &'a Function,
     guard: Guard,
+    registers: u32,
 }
 
 pub fn run(members: &mut [Member], _: &dyn Data) {
@@ -25,7 +27,12 @@ pub fn run(members: &mut [Member], _: &dyn Data) {
             continue;
         };
         let guard = guard.parse().expect("Heddle has written it");
-        waiting.push(Waiting { kernel, function: editor.function, guard });
+        waiting.push(Waiting {
+            kernel,
+            function: editor.function,
+            guard,
+            registers: registers(editor.function, job),
+        });
         editor.step("Joined", None, "moved the version into its kernel");
         editor.edit(Edit::Discard);
     }
@@ -36,20 +43,25 @@ pub fn run(members: &mut [Member], _: &dyn Data) {
             continue;
         }
         let budget = Budget::of(function, job);
-        let need = |version: &Function| match version.bounds.max_registers {
-            Some(cap) if function.bounds.max_registers.is_none() => cap,
-            _ => forecast(version),
-        };
-        let caps: Option<Vec<_>> = own.iter().map(|it| budget.share(need(it.function))).collect();
-        let Some(caps) = caps else {
+        let needed = own.iter().map(|it| it.registers).fold(0, u32::max);
+        let Some(cap) = budget.share(needed, Gpu::numbered(job.target.sm)) else {
             let message = format!("the kernel loses its versions, since {}", budget.shortage());
             job.missed("Registers", None, message);
             continue;
         };
         editor.step("Joined", None, format!("put versions behind their guards: {}", own.len()));
-        editor.edits(caps.concat());
+        editor.edits(cap);
         join(editor, &own);
     }
+}
+
+/// What a pass has offered a version, or else its forecast once the back end has merged its loads.
+fn registers(version: &Function, job: &mut Job) -> u32 {
+    let merged = job
+        .start_trial()
+        .map(|trial| job.continue_trial(trial, &[Edit::Run(Mechanism::PreviewAddresses)]));
+    let own = forecast(version).max(merged.as_ref().map_or(0, forecast));
+    own.max(version.bounds.max_registers.unwrap_or(0))
 }
 
 fn join(editor: &mut Editor, versions: &[&Waiting]) {

@@ -29,8 +29,9 @@ use super::code::Data;
 use super::ir_job::{Job, Member};
 use super::launches::Version;
 use super::registers::Budget;
+use crate::gpu::Gpu;
 use crate::gpu::symbol::ptx_name;
-use crate::ir::{Edit, Editor, Function};
+use crate::ir::{Edit, Editor, Function, Op, Slot};
 use crate::options::limits;
 use choose::Chooser;
 use known::Known;
@@ -76,12 +77,14 @@ fn specialise(editor: &mut Editor, job: &mut Job) {
         Some(guards) => guards.0.iter().filter_map(|guard| chooser.given(guard)).collect(),
         None => chooser.choose(&known),
     };
+    let doubtful = chooser.doubtful.take();
     let trials: Vec<_> = versions.iter().map(|version| chooser.make(&version.guard)).collect();
+    let name = ptx_name(&function.name);
     if versions.is_empty() {
+        job.launches.propose(name, doubtful);
         let message = "the kernel is not specialised, since nothing that is known of its launches saves enough";
         return job.missed("NoGain", None, message);
     }
-    let name = ptx_name(&function.name);
     for (version, trial) in versions.iter().zip(trials) {
         editor.step("Specialised", None, describe(version, job.launches.estimates.get(&name)));
         editor.edit(Edit::SetAttribute(SPECIALISED, ""));
@@ -97,11 +100,21 @@ fn obstacle(function: &Function, job: &Job) -> Option<(&'static str, String)> {
         return Some(("TooLarge", format!("it has over {most} instructions")));
     }
     if !function.values.indices().all(|value| function.may_be_repeated(value)) {
-        let cause = "its asm cannot be repeated; put its labels and registers in braces";
+        let cause = "its asm cannot be repeated; put its labels and registers in braces, and its variables in the source";
         return Some(("Asm", cause.into()));
     }
+    if function.name.is_empty() {
+        return Some(("Unnamed", "it has no name".into()));
+    }
+    // A constant size would make it part of the frame, which every launch pays for.
+    if function.values.iter().any(|data| matches!(data.op, Op::Alloca(Slot { bytes: None, .. }))) {
+        return Some(("Alloca", "it takes stack memory as it runs".into()));
+    }
     let budget = Budget::of(function, job);
-    budget.share(0).is_none().then(|| ("Registers", budget.shortage()))
+    budget
+        .share(0, Gpu::numbered(job.target.sm))
+        .is_none()
+        .then(|| ("Registers", budget.shortage()))
 }
 
 fn describe(Version { guard, work, .. }: &Version, estimate: Option<&f64>) -> String {

@@ -9,8 +9,8 @@ use crate::options::limits;
 use crate::passes::ir_job::Job;
 use crate::passes::loops::survey::{Body, Survey};
 
-/// Where a loop may leave earlier, each copy keeps its test, and few are worth having.
-const MAX_UNCERTAIN_TRIPS: u32 = 4;
+/// Where a loop may leave earlier, each copy keeps its test unless the facts decide it.
+const MAX_UNCERTAIN_TRIPS: u32 = 16;
 const MAX_REHEARSALS: usize = 8;
 const MAX_REMAINDER: u32 = 7;
 /// A version may grow by so many loops of the greatest size.

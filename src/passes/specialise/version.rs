@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use super::arrays::Footprint;
 use super::assume::{self, Claims};
 use super::unroll;
+use crate::graph::Flow;
 use crate::ir::{Edit, Effect, Function, Mechanism, Trial, Value};
 use crate::options::guards::{Claim, Quantity};
-use crate::passes::floats::fences::combines;
 use crate::passes::ir_job::Job;
 
 const MAX_ROUNDS: usize = 6;
@@ -49,6 +49,8 @@ impl Copy {
         }
         let footprint = Footprint::of(&self.function, &job.trip_bounds(self.trial), claims);
         let mut edits = footprint.as_ref().map(|it| it.edits(claims)).unwrap_or_default();
+        // The back end would merge such loads anyway, and then hold their values in registers that nobody had counted.
+        edits.extend((!edits.is_empty()).then_some(Edit::Run(Mechanism::Share)));
         if (is_unrolled || !edits.is_empty()) && may_hoist(&self.function) {
             edits.push(Edit::Run(Mechanism::Hoist));
         }
@@ -69,17 +71,16 @@ impl Copy {
     }
 }
 
-/// LLVM would take a load through `__restrict__` past a barrier or an atomic, and would part a root from the division that it is fused with.
+/// LLVM would take a load through `__restrict__` past a barrier or an atomic.
 fn may_hoist(function: &Function) -> bool {
     let is_plain = |at: Value| match function.effect(at) {
-        Effect::None => !combines(function, at),
-        Effect::Hint | Effect::Lifetime | Effect::Allocation => true,
+        Effect::None | Effect::Hint | Effect::Lifetime | Effect::Allocation => true,
         effect @ (Effect::Access(_) | Effect::Bytes { .. }) => {
             effect.accesses().all(|it| it.is_plain())
         }
         _ => false,
     };
-    let flow = crate::graph::Flow::compute(&function.cfg);
+    let flow = Flow::compute(&function.cfg);
     let in_loops = || function.cfg.blocks().filter(|&block| flow.loops.depth(block) > 0);
     in_loops().next().is_some()
         && in_loops().flat_map(|block| function.instructions(block)).all(is_plain)
