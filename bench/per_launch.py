@@ -1,5 +1,5 @@
-"""Builds each workload for its full size, specialised or tuned, and estimates the result at that size and at one that
-the compiler did not see."""
+"""Builds each workload for its full size, specialised or tuned, and estimates the result at that size
+and at one that the compiler did not see."""
 
 import json
 import re
@@ -64,7 +64,7 @@ def build_for(
 
 
 def check(workload: Workload, rivals: dict[str, Build], folder: Path) -> None:
-    """Versions for the small size run there whole, and those for the full size mostly leave it to the general code."""
+    """At the small size its own versions run, and those for the full size mostly leave it alone."""
     own = {
         f"for the {size.value} size": build_for(
             workload, rivals["llc"], size, ["--judge=static"], folder / size.value

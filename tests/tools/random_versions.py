@@ -1,6 +1,6 @@
-"""Specialise random kernels for one launch each, and run them with that and three others: the bits must be stock's.
+"""Specialise random kernels for one launch each, and run that and three others: the bits must be stock's.
 
-The kernels are those of random_nests.py, some with their numbers in a structure, and with floating point on those.
+The kernels are those of random_nests.py, some with their numbers in a structure, and with floating point.
 A launch is the first with one thing changed, or else wholly another. Of every three seeds, one goes by the
 emulator's counts, and one gets facts that Heddle would not have chosen. No kernel may lose the largest block.
 heddle, opt and ptxas come from PATH.

@@ -1,6 +1,7 @@
 """Prints a launch file for kernels.ll. Each argument is a kernel with its numbers, such as window:3,40,7.
 
-`divide` takes its size and whether it has `extra`; `rows` its width and, to copy within one array, how many bytes on.
+`divide` takes its size and whether it has `extra`; `rows` its width and,
+to copy within one array, how many bytes on.
 """
 
 import json
