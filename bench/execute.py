@@ -49,6 +49,13 @@ def with_each_build(
     return by_build
 
 
+def write_launches(workload: Workload, build: Build, size: Size, folder: Path) -> Path:
+    problem, file = workload.problem(size), folder / "launches.json"
+    arrays = launch_file.write_arrays(problem.memory(), folder)
+    launch_file.write(file, arrays, [build.resolve(launch) for launch in problem.launches])
+    return file
+
+
 def difference(found: Data, expected: Data, tolerance: float) -> str | None:
     return compare(HEDDLE, found, expected, tolerance).fault
 

@@ -17,7 +17,6 @@ import execute
 from compilers import STOCK, STOCK_FLAGS, Failure
 from markdown import print_table
 from summary import GROUPS
-from workloads import launch_file
 from workloads.build import Build
 from workloads.model import Size, Workload
 
@@ -52,9 +51,7 @@ def build_for(
     workload: Workload, like: Build, size: Size, flags: list[str], folder: Path
 ) -> tuple[Build, str]:
     """Also returns what the command said."""
-    problem, file, ptx = workload.problem(size), folder / "known.json", folder / "own.ptx"
-    arrays = launch_file.write_arrays(problem.memory(), folder)
-    launch_file.write(file, arrays, [like.resolve(launch) for launch in problem.launches])
+    file, ptx = execute.write_launches(workload, like, size, folder), folder / "own.ptx"
     command = builds.heddle_command(workload.source, flags)
     done = subprocess.run([*command, "--launch", file, "-o", ptx], capture_output=True, text=True)
     if done.returncode:

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import builds
 from compilers import HEDDLE, gpu_for, llc, output, put_tools_on_path
+from execute import write_launches
 from markdown import print_table
-from tuning import write_launches
 from workloads import WORKLOADS
 from workloads.build import Build
 from workloads.model import Size, Workload

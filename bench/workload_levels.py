@@ -11,8 +11,8 @@ from pathlib import Path
 
 import builds
 from compilers import output, put_tools_on_path
+from execute import write_launches
 from races import launched_ir
-from tuning import write_launches
 from workloads import WORKLOADS
 from workloads.build import Build
 from workloads.model import Size, Workload
