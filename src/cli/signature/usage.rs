@@ -187,7 +187,7 @@ struct Reader<'a> {
     /// Each register's value where blocks meet, and in this block.
     shared: FxHashMap<&'a str, Node>,
     own: FxHashMap<&'a str, Node>,
-    /// The registers that only ever hold a literal, which may serve for several types.
+    /// The registers that only ever hold a literal, or that nothing writes, and so may serve for several types.
     literals: FxHashSet<&'a str>,
     /// By their names, and by those of the registers that hold their addresses.
     parameters: FxHashMap<&'a str, usize>,
@@ -198,6 +198,8 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn new(kernel: &Function<'a>) -> Reader<'a> {
         let mut literals = FxHashSet::from_iter(kernel.instructions().filter_map(literal_target));
+        let copies = kernel.instructions().filter(|each| each.opcode == "mov");
+        literals.extend(copies.filter_map(|copy| copy.operands.get(1)).flat_map(Operand::names));
         for other in kernel.instructions().filter(|each| literal_target(each).is_none()) {
             for name in other.operands.first().iter().flat_map(|target| target.names()) {
                 literals.remove(name);
