@@ -189,6 +189,8 @@ struct Reader<'a> {
     own: FxHashMap<&'a str, Node>,
     /// The registers that only ever hold a literal, or that nothing writes, and so may serve for several types.
     literals: FxHashSet<&'a str>,
+    /// The values that other registers get from a literal. Their copies may serve so too.
+    constants: FxHashSet<Node>,
     /// By their names, and by those of the registers that hold their addresses.
     parameters: FxHashMap<&'a str, usize>,
     /// Values that are packed into others, or unpacked from them, with those.
@@ -211,6 +213,7 @@ impl<'a> Reader<'a> {
             shared: FxHashMap::default(),
             own: FxHashMap::default(),
             literals,
+            constants: FxHashSet::default(),
             parameters: kernel.parameters.iter().map(|each| each.name).zip(0..).collect(),
             parts: vec![],
         }
@@ -383,12 +386,16 @@ impl<'a> Reader<'a> {
         let [.., result, kind] = [&["", ""], &modifiers[..]].concat()[..] else { return };
         let (result, kind) = (number_type(result), number_type(kind));
         let float = kind.filter(|kind| kind.is_float());
+        let is_constant = inputs.iter().all(|input| self.constants.contains(input));
         match (*opcode, target, sources) {
             ("mov", Operand::List(_), _) => self.pack(&inputs, &outputs),
             ("mov", _, [Operand::List(_)]) => self.pack(&outputs, &inputs),
             // Such as `%tid.x`.
             ("mov", _, [Operand::Name(name)]) if name.contains("id.") => {
                 self.compute(&outputs, Some(Type::I32))
+            }
+            ("mov", ..) if is_constant && instruction.guard.is_none() => {
+                self.constants.extend(&outputs)
             }
             ("mov" | "cvta" | "selp" | "shfl", ..) => {
                 let chosen = by_operand.iter().take(if *opcode == "selp" { 2 } else { 1 });
