@@ -94,14 +94,24 @@ rust::String verify_function(const Function &F) {
   return toRust(StringRef(Text).rtrim());
 }
 
+/// Scalar evolution and all that it rests on, outside a pass manager.
+struct LoopAnalyses {
+  DominatorTree DT;
+  LoopInfo LI;
+  AssumptionCache AC;
+  TargetLibraryInfoImpl Libraries;
+  TargetLibraryInfo TLI;
+  ScalarEvolution SE;
+
+  explicit LoopAnalyses(Function &F)
+      : DT(F), LI(DT), AC(F), Libraries(F.getParent()->getTargetTriple()), TLI(Libraries, &F),
+        SE(F, TLI, AC, DT, LI) {}
+};
+
 void unroll_loops(Function &F, rust::Slice<const size_t> Headers,
                   rust::Slice<const uint32_t> Counts) {
-  DominatorTree DT(F);
-  LoopInfo LI(DT);
-  AssumptionCache AC(F);
-  TargetLibraryInfoImpl Libraries(F.getParent()->getTargetTriple());
-  TargetLibraryInfo TLI(Libraries, &F);
-  ScalarEvolution SE(F, TLI, AC, DT, LI);
+  LoopAnalyses Analyses(F);
+  auto &[DT, LI, AC, Libraries, TLI, SE] = Analyses;
   TargetTransformInfo TTI(F.getDataLayout());
 
   SmallVector<WeakVH> Pending;

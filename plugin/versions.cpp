@@ -89,12 +89,8 @@ int64_t expectedTrips(const Instruction &Latch) {
 }
 
 rust::Vec<RawTripBound> trip_bounds(Function &F) {
-  DominatorTree DT(F);
-  LoopInfo LI(DT);
-  AssumptionCache AC(F);
-  TargetLibraryInfoImpl Libraries(F.getParent()->getTargetTriple());
-  TargetLibraryInfo TLI(Libraries, &F);
-  ScalarEvolution SE(F, TLI, AC, DT, LI);
+  LoopAnalyses Analyses(F);
+  auto &[DT, LI, AC, Libraries, TLI, SE] = Analyses;
   rust::Vec<RawTripBound> Bounds;
   for (Loop *L : LI.getLoopsInPreorder())
     if (unsigned Most = SE.getSmallConstantMaxTripCount(L)) {

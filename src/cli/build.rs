@@ -191,7 +191,7 @@ impl<'a> Builder<'a> {
 
     /// Those of `--launch`, if the kernels are specialised for them.
     pub fn expected_launches(&self) -> Option<&Launches> {
-        self.launches.as_ref().filter(|_| self.expects_own)
+        if self.expects_own { self.launches.as_ref() } else { None }
     }
 
     /// A session that knows how the kernels are started.

@@ -91,7 +91,7 @@ impl Session {
             return None;
         }
         let mut options = self.options.clone();
-        let chosen = self.chosen_for(code).filter(|_| options.optional);
+        let chosen = if options.optional { self.chosen_for(code) } else { None };
         let is_tuned = chosen.is_some();
         let settings = chosen.map(|chosen| chosen.settings).unwrap_or_default();
         // A tuning file cannot name the passes that are newer than it is.

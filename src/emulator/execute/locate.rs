@@ -56,9 +56,11 @@ impl Intent {
 
 /// The bytes that must exist. LLVM rounds a load of three words up to an aligned four, though the array may end after the third.
 fn reach(access: &Access, intent: Intent) -> usize {
-    let is_load = intent.direction == Direction::Read && intent.bytes == access.total_bytes();
+    if intent.direction != Direction::Read || intent.bytes != access.total_bytes() {
+        return intent.bytes;
+    }
     let last_used = access.registers.iter().rposition(|&slot| slot != Slot::SINK);
-    last_used.filter(|_| is_load).map_or(intent.bytes, |last| (last + 1) * access.bytes)
+    last_used.map_or(intent.bytes, |last| (last + 1) * access.bytes)
 }
 
 /// Each lane's distance from its object's start, given the first's. One of over 32 bits is all ones.

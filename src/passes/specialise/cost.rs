@@ -49,8 +49,8 @@ pub fn of(mut copy: Copy, job: &mut Job, registers: u32) -> f64 {
 fn waits(survey: &Survey, block: Block) -> usize {
     let touches = || survey.function.instructions(block).filter_map(|at| survey.touch(at));
     let is_store = |touch: &Touch| touch.is_store && touch.space.overlaps(Space::Global);
-    let of_last_trip =
-        touches().filter(is_store).last().filter(|_| survey.flow.loops.depth(block) > 0);
+    let is_in_loop = survey.flow.loops.depth(block) > 0;
+    let of_last_trip = if is_in_loop { touches().filter(is_store).last() } else { None };
     let (mut store, mut waits) = (of_last_trip, 0);
     for touch in touches() {
         if is_store(&touch) {

@@ -180,7 +180,10 @@ impl<'a> Intervals<'a> {
         else {
             return None;
         };
-        let step = i128::from(function.integer(step).filter(|_| from == phi)?);
+        if from != phi {
+            return None;
+        }
+        let step = i128::from(function.integer(step)?);
         let start = self.within(start, depth_left)?;
         let bound = self.trips.iter().find(|bound| bound.header == flow.loops[id].header)?;
         let last = start.combine(Interval::only(step * i128::from(bound.most - 1)), |a, b| a + b);
